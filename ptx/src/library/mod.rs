@@ -4,6 +4,7 @@
 //! It gives only their signatures: the bodies are built here, when a kernel reaches them.
 
 mod assert;
+mod grid;
 mod heap;
 mod printf;
 pub(crate) mod texture;
@@ -19,6 +20,8 @@ const GLOBAL: Access = Access { space: Space::Global, sharing: Sharing::Weak };
 const FIXED: Access = Access { space: Space::Global, sharing: Sharing::ReadOnly };
 const AMONG_THREADS: Access =
     Access { space: Space::Global, sharing: Sharing::Relaxed(Scope::Device) };
+
+const SUCCESS: u32 = 0;
 
 /// Builds the body of a function of [`UNITS`].
 pub(crate) fn build(b: &Builder, name: &str) {
@@ -44,6 +47,11 @@ pub(crate) fn build(b: &Builder, name: &str) {
         "cudaGraphSetConditional" => {
             b.store(GLOBAL, argument(0), argument(1));
             Vec::new()
+        }
+        "cudaCGGetIntrinsicHandle" => vec![grid::handle(b, argument(0))],
+        "cudaCGSynchronize" | "cudaCGSynchronizeGrid" => {
+            grid::synchronise(b, argument(0));
+            vec![b.u32(SUCCESS)]
         }
         "__assertfail" => return assert::fail(b, [0, 1, 3].map(argument), argument(2)),
         _ => return,

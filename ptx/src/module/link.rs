@@ -104,6 +104,16 @@ impl Module {
             }
         };
         let earlier = &mut self.entries[known.get().0.0 as usize];
+        if let (Definition::Variable(first), Definition::Variable(second)) =
+            (&earlier.definition, &entry.definition)
+            && [known.get().1, linkage] == [Linkage::Common; 2]
+        {
+            // Link-time optimisation leaves one from each of its inputs.
+            if second.bytes() > first.bytes() {
+                *earlier = entry;
+            }
+            return Ok(());
+        }
         if (earlier.is_defined && entry.is_defined) || !same_kind(earlier, &entry) {
             return Err(Error::invalid(format!("`{}` is defined twice", known.key())));
         }

@@ -44,8 +44,11 @@ fn private_names_stay_in_their_unit() {
 #[test]
 fn the_largest_common_variable_wins() {
     let common = |length| format!(".common .global .u32 x[{length}];");
-    let module = link(&[&common(1), &common(5), &common(2)]).unwrap();
-    assert_eq!(module.globals().iter().map(|global| global.size).collect::<Vec<_>>(), [20]);
+    let units = [1, 5, 2].map(common);
+    for module in [link(&units.each_ref().map(String::as_str)), link(&[&units.concat()])] {
+        let sizes: Vec<_> = module.unwrap().globals().iter().map(|global| global.size).collect();
+        assert_eq!(sizes, [20]);
+    }
 }
 
 #[test]
