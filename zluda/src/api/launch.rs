@@ -1,7 +1,5 @@
 //! Kernel launches, in each of their styles.
 
-use std::time::{Duration, Instant};
-
 use super::convert::FromC;
 use super::prelude::*;
 use crate::event::Event;
@@ -11,9 +9,6 @@ use crate::operation::{Launch, Operation, Parameters, Shape};
 
 /// The most bytes that `cuParamSetv` and its kin can address.
 const LEGACY_PARAMETER_BYTES: usize = 4096;
-
-/// A launch that takes so long to prepare has built its kernel, or read it from the cache.
-const BUILD_TIME: Duration = Duration::from_millis(1);
 
 /// Packs a kernel's arguments, given either as one pointer each or as a buffer among the `extra`.
 ///
@@ -74,14 +69,13 @@ unsafe fn launch(
     [pointers, extra]: [*mut *mut c_void; 2],
     cooperative: bool,
 ) -> Result {
-    let started = Instant::now();
     let checked = Function::resolve_in(function, &stream.context).and_then(|function| {
         // SAFETY: the caller's promise.
         let parameters = unsafe { pack(function.code.kernel(), pointers, extra) }?;
         Launch::new(function, shape, parameters, cooperative)
     });
     let launch = checked.inspect_err(|_| _ = stream.invalidate_capture())?;
-    if started.elapsed() > BUILD_TIME {
+    if launch.waited_for_build {
         stream.discount_build()?;
     }
     stream.submit(Operation::Launch(launch))

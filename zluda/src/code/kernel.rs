@@ -26,6 +26,12 @@ const STAND_IN_LAUNCHES: u32 = 100;
 /// Filled by the first thread that needs the variant, while the others wait for it alone.
 type Pending = Arc<OnceLock<Result<Arc<Build>>>>;
 
+pub struct Found {
+    pub build: Arc<Build>,
+    /// It was not ready when it was asked for.
+    pub waited: bool,
+}
+
 pub struct Code {
     pub module: Arc<ptx::Module>,
     index: usize,
@@ -91,12 +97,12 @@ impl Code {
         shared_bytes: u32,
         stack_bytes: u32,
         texture_kinds: &[(u32, u32)],
-    ) -> Result<Arc<Build>> {
-        let (build, profile) = (
+    ) -> Result<Found> {
+        let (found, profile) = (
             self.build_variant(backend, block, None, stack_bytes, texture_kinds)?,
             &self.device.profile,
         );
-        match build.interface.arguments.last() {
+        match found.build.interface.arguments.last() {
             Some(&Argument::SharedMemory { fixed_bytes })
                 if fixed_bytes + shared_bytes > profile.local_argument_bytes =>
             {
@@ -105,7 +111,7 @@ impl Code {
                     shared_bytes.next_multiple_of(SHARED_STEP_BYTES).min(most).max(shared_bytes);
                 self.build_variant(backend, block, Some(room), stack_bytes, texture_kinds)
             }
-            _ => Ok(build),
+            _ => Ok(found),
         }
     }
 
@@ -116,7 +122,7 @@ impl Code {
         dynamic_shared_bytes: Option<u32>,
         stack_bytes: u32,
         texture_kinds: &[(u32, u32)],
-    ) -> Result<Arc<Build>> {
+    ) -> Result<Found> {
         let mut builds = self.builds.lock();
         let one_dimensional = block[1..] == [1, 1];
         let is_known = builds.iter().any(|(variant, _)| variant.texture_kinds == texture_kinds);
@@ -146,10 +152,11 @@ impl Code {
         if let Some(Ok(build)) = builds[index].1.get()
             && !build.is_stand_in
         {
-            return Ok(build.clone());
+            return Ok(Found { build: build.clone(), waited: false });
         }
         let (variant, pending) = builds[index].clone();
         drop(builds);
+        let waited = pending.get().is_none();
 
         let is_cold = self.stand_in_launches.load(Ordering::Relaxed) < STAND_IN_LAUNCHES;
         let make = || Build::new(self, backend, &variant, is_cold).map_err(|it| self.refuse(it));
@@ -160,7 +167,7 @@ impl Code {
         {
             self.builds.lock().retain(|(_, other)| !Arc::ptr_eq(other, &pending));
         }
-        build
+        Ok(Found { build: build?, waited })
     }
 
     /// Fills the cache. A size of 0 stands for any.

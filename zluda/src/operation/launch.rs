@@ -9,7 +9,7 @@ use ptx::abi::{Argument, Hidden};
 use smallvec::SmallVec;
 
 use super::Loans;
-use crate::code::Build;
+use crate::code::{Build, Found};
 use crate::device::{Backend, MAX_GRID};
 use crate::function::Function;
 use crate::memory::Block;
@@ -39,6 +39,8 @@ pub struct Launch {
     pub shape: Shape,
     pub parameters: Parameters,
     pub cooperative: bool,
+    /// The kernel had to be built, or read from the cache.
+    pub waited_for_build: bool,
     build: Arc<Build>,
 }
 
@@ -71,14 +73,14 @@ impl Launch {
         }
         let stack_bytes = function.context.limits.get(CU_LIMIT_STACK_SIZE)? as u32;
         let kinds = function.context.textures.kinds_among(&parameters);
-        let build = code.build(
+        let Found { build, waited } = code.build(
             function.context.backend,
             shape.block,
             shape.shared_bytes,
             stack_bytes,
             &kinds,
         )?;
-        Ok(Self { function, shape, parameters, cooperative, build })
+        Ok(Self { function, shape, parameters, cooperative, waited_for_build: waited, build })
     }
 
     pub(super) fn enqueue(
