@@ -374,6 +374,14 @@ impl Op {
         }
     }
 
+    /// It is pure, and safe with arguments that were never meant for it.
+    pub(crate) fn is_harmless(self) -> bool {
+        use Binary::{DivSigned, DivUnsigned, RemSigned, RemUnsigned};
+        let divides =
+            matches!(self, Self::Binary(DivSigned | DivUnsigned | RemSigned | RemUnsigned));
+        self.is_pure() && !divides && !matches!(self, Self::Load(_))
+    }
+
     /// It must stay even if its result is unused.
     pub(crate) fn has_effect(self) -> bool {
         match self {

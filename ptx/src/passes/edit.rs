@@ -99,11 +99,11 @@ pub(super) fn rewrite(
 
 /// Moves each run of instructions that pass the test into a block of its own, which has one
 /// predecessor and one successor, and returns those blocks.
-pub(super) fn isolate_runs(function: &mut Function, test: impl Fn(Op) -> bool) -> Vec<Block> {
+pub(super) fn isolate_runs(function: &mut Function, test: impl Fn(Value) -> bool) -> Vec<Block> {
     let mut runs = Vec::new();
     let mut after_run = None;
     rewrite(function, |b, site| {
-        test(site.op).then_some(())?;
+        test(site.value).then_some(())?;
         let here = b.current_block();
         if after_run != Some(here) || !b.function()[here].body.is_empty() {
             b.continue_in(b.new_block());

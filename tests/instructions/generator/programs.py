@@ -103,12 +103,14 @@ class Writer:
         is_whole = self.has_barriers and place.level == Level.BLOCK
         weights: dict[Callable[[Place], None], float] = {
             self.arithmetic: 3,
+            self.index: 1.5,
             self.tally: 0.3,
             self.branch: 2.5 * nests,
             self.loop: 1.5 * nests,
             self.escape: 1 * (place.escapes is not None),
             self.leave: 1 * self.may_exit,
             self.shuffle: 1.5 * waits,
+            self.chain: 1.5 * (waits and self.is_whole_warp(place)),
             self.collective: 1.5 * waits,
             self.warp_exchange: 0.5 * waits,
             self.partition: 0.5 * (waits and nests),
@@ -136,6 +138,32 @@ class Writer:
         other = random.choice((self.variable(), "%h", "%i", random.getrandbits(31)))
         self.emit(f"{guard}{random.choice(opcodes)} {to}, {self.variable()}, {other};")
         self.emit(f"mad.lo.u32 %h, %h, 33, {to};")
+
+    def index(self, place: Place) -> None:
+        """Takes the thread's number apart, as code does to find a lane, a warp or a tile."""
+        random = self.random
+        value = self.compute("mov.u32", random.choice(("%i", "%i", "%tid.x")))
+        for _ in range(random.randint(1, 4)):
+            bits = random.randint(0, 8)
+            mask = random.choice(((1 << bits) - 1, -1 << bits, 1 << bits, random.getrandbits(9)))
+            multiple = self.compute("shl.b32", random.choice(("%u", "%w", 1, 3, -1)), bits)
+            opcode, operand = random.choice(
+                (
+                    *(("and.b32", mask), ("shl.b32", bits), ("mul.lo.u32", mask)),
+                    *((opcode, bits) for opcode in ("shr.u32", "shr.s32")),
+                    *((opcode, multiple) for opcode in ("add.u32", "sub.u32", "or.b32")),
+                )
+            )
+            value = self.compute(opcode, value, operand)
+        kind = random.choice(("u32", "s32"))
+        if random.random() < 0.4:
+            order = random.choice(("lt", "le", "gt", "ge"))
+            value = self.compute(f"setp.{order}.{kind}", value, random.choice((mask, multiple)))
+        elif random.random() < 0.3:
+            high = self.fresh("%r")
+            self.emit(f"cvt.u64.{kind} %wide, {value};", f"mov.b64 {{{value}, {high}}}, %wide;")
+            self.keep(high)
+        self.keep(value)
 
     def tally(self, place: Place) -> None:
         self.emit(f"red.global.add.u32 [%total], {self.variable()};")
@@ -173,19 +201,30 @@ class Writer:
         level, inner = self.narrowed(place)
         start, again, end = (self.fresh(stem) for stem in ("$loop", "$again", "$end"))
         left = self.compute("and.b32", self.value(level), 3)
-        self.emit(f"add.u32 {left}, {left}, {self.random.randint(0, 1)};")
+        tests_last = self.random.random() < 0.4
+        self.emit(f"add.u32 {left}, {left}, {self.random.randint(int(tests_last), 1)};")
         votes = level == Level.LANE and inner.mask is not None
         if votes:
             inner = replace(inner, mask=self.compute("mov.b32", inner.mask))
+
+        def test() -> None:
+            stays = self.compute("setp.ne.u32", left, 0)
+            if votes:
+                self.emit(f"vote.sync.ballot.b32 {inner.mask}, {stays}, {inner.mask};")
+            self.emit(f"@!{stays} bra {end};")
+
         self.emit(f"{start}:")
-        stays = self.compute("setp.ne.u32", left, 0)
-        if votes:
-            self.emit(f"vote.sync.ballot.b32 {inner.mask}, {stays}, {inner.mask};")
-        self.emit(f"@!{stays} bra {end};", f"mad.lo.u32 %h, %h, 33, {left};")
+        if not tests_last:
+            test()
+        self.emit(f"mad.lo.u32 %h, %h, 33, {left};")
         agreement = max(inner.level, Level.WARP) if inner.mask else Level.LANE
         self.nested(replace(inner, escapes=((end, again), agreement)))
-        self.emit(f"{again}:", f"sub.u32 {left}, {left}, 1;", f"bra {start};", f"{end}:")
-        self.keep(left)
+        self.emit(f"{again}:", f"sub.u32 {left}, {left}, 1;")
+        if tests_last:
+            test()
+        self.emit(f"bra {start};", f"{end}:")
+        for value in (left, *VARIABLES):
+            self.emit(f"mad.lo.u32 %h, %h, 33, {value};")
 
     def escape(self, place: Place) -> None:
         assert place.escapes
@@ -204,9 +243,12 @@ class Writer:
             self.emit(f"@{condition} st.global.u32 [%out], %h;")
         self.emit(f"@{condition} {way};")
 
+    def is_whole_warp(self, place: Place) -> bool:
+        return place.mask == EVERY_LANE and self.threads % WARP == 0 and not self.may_exit
+
     def from_lane(self, place: Place, lane: str, fetch: Callable[[], str]) -> None:
         """Keeps what `fetch` gets from a lane, if that lane is here."""
-        if place.mask == EVERY_LANE and self.threads % WARP == 0 and not self.may_exit:
+        if self.is_whole_warp(place):
             self.keep(fetch())
             return
         present = self.compute("vote.sync.ballot.b32", "%true", place.mask)
@@ -232,6 +274,18 @@ class Writer:
             return result
 
         self.from_lane(place, lane, fetch)
+
+    def chain(self, place: Place) -> None:
+        """A reduction or a scan, whose result all lanes keep, or only one."""
+        random, value = self.random, self.variable()
+        mode = random.choice(("up", "down", "bfly"))
+        for step in random.sample((1, 2, 4, 8, 16), random.randint(2, 5)):
+            control = 31 * (mode != "up")
+            other = self.compute(f"shfl.sync.{mode}.b32", value, step, control, EVERY_LANE)
+            value = self.compute(random.choice(("add.u32", "sub.u32", "max.s32")), value, other)
+        lane = random.choice((0, 0, 31, 5, None, None))
+        is_kept = "%true" if lane is None else self.compute("setp.eq.u32", "%lane", lane)
+        self.choose(is_kept, lambda: self.keep(value), lambda: None)
 
     def collective(self, place: Place) -> None:
         random, mask = self.random, place.mask
@@ -315,7 +369,7 @@ FRAME = """\
 {{
 	.reg .b32 %r<{names}>, %v<4>, %i, %lane, %warp, %u, %w, %h;
 	.reg .pred %p<{names}>, %true;
-	.reg .b64 %out, %total;
+	.reg .b64 %out, %total, %wide;
 	.shared .b32 threads[{threads}], lanes[{threads}];
 	mov.u32 %v0, %tid.z;
 	mov.u32 %v1, %ntid.y;

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 use super::exchange::{is_own_lane, read_posted};
 use crate::Variant;
 use crate::analysis::{Graph, Loops, attendance, homes};
-use crate::ir::Binary::{DivSigned, DivUnsigned, RemSigned, RemUnsigned};
 use crate::ir::{Block, Builder, Function, Group, Op, Type, Value, evaluate};
 use crate::passes::edit::rewrite;
 
@@ -70,9 +69,7 @@ impl<'a> Chains<'a> {
             let longest = args.map(|arg| lengths[arg.index()]).max().unwrap_or(0);
             lengths[value.index()] = match function[value].op {
                 Op::Group(Group::Shuffle) => longest + 1,
-                // Another lane's address or divisor may be one that was never meant to be used.
-                Op::Binary(DivSigned | DivUnsigned | RemSigned | RemUnsigned) | Op::Load(_) => 0,
-                op if op.is_pure() && function[value].ty.lanes() == 1 => longest,
+                op if op.is_harmless() && function[value].ty.lanes() == 1 => longest,
                 _ => 0,
             };
         }
