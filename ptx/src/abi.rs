@@ -99,6 +99,8 @@ pub struct Interface {
     pub form: Form,
     /// The work-group is the block's threads in one row.
     pub flat_block: bool,
+    /// The work-group is the block's one row, folded into rows of this many threads.
+    pub folded_row: Option<u32>,
     /// The work-groups are the grid's blocks in one row.
     pub flat_grid: bool,
     pub scratch_bytes_per_block: u32,
@@ -138,7 +140,8 @@ impl Interface {
             if flat { [sizes.iter().product(), 1, 1] } else { sizes }
         };
         let groups = shape(grid, self.flat_grid);
-        let local = shape(block, self.flat_block);
+        let folded = self.folded_row.map(|row| [row, block[0] / row, 1]);
+        let local = shape(folded.unwrap_or(block), self.flat_block);
         ([0, 1, 2].map(|axis| groups[axis].saturating_mul(local[axis])), local)
     }
 }

@@ -40,6 +40,14 @@ pub struct Target {
     pub vectorising_cpu: bool,
     /// The compiler takes hints on how many work-items make a vector.
     pub lane_hints: bool,
+    /// The compiler's vectoriser misjudges how some values differ between work-items.
+    pub faulty_vectoriser: bool,
+    /// The compiler forgets that a pointer which it has kept across a barrier leads to a local
+    /// variable, and moves loads of that variable past stores. Local arguments are safe.
+    pub loses_local_variables: bool,
+    /// The compiler takes LLVM's intrinsics by name. They beat OpenCL's functions in a branch,
+    /// where it masks each operand of each call.
+    pub llvm_intrinsics: bool,
     /// Floating-point atomic addition beats a compare-and-swap loop.
     pub float_atomics: bool,
     /// The `native_` functions, other than sine and cosine, are as accurate as PTX's `.approx`
@@ -74,7 +82,10 @@ impl Target {
             warps: Warps::Absent,
             doubles: Doubles::Native,
             vectorising_cpu: true,
-            lane_hints: true,
+            lane_hints: false,
+            faulty_vectoriser: false,
+            loses_local_variables: false,
+            llvm_intrinsics: false,
             float_atomics: false,
             native_math: false,
             double_atomics: false,
@@ -89,7 +100,6 @@ impl Target {
         let gpu = Self {
             warps: Warps::Linear,
             vectorising_cpu: false,
-            lane_hints: false,
             float_atomics: true,
             native_math: true,
             bit_instructions: true,
@@ -100,8 +110,14 @@ impl Target {
             ..cpu
         };
         Some(match name {
-            "cpu" => cpu,
-            "pocl" => Self { lane_hints: false, clock: false, ..cpu },
+            "cpu" => Self {
+                lane_hints: true,
+                faulty_vectoriser: true,
+                loses_local_variables: true,
+                llvm_intrinsics: true,
+                ..cpu
+            },
+            "pocl" => Self { clock: false, ..cpu },
             "tgllp" => Self { doubles: Doubles::Emulated, float_atomics: false, ..gpu },
             "dg2" => Self { doubles: Doubles::Emulated, ..gpu },
             "mtl" => gpu,

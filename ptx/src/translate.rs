@@ -24,7 +24,7 @@ pub fn translate(
 ) -> Result<Translation, Error> {
     let finished = compile(module, kernel, target, variant, |_, _| {})?;
     let code = match target.language {
-        Language::SpirV => writer::spirv::write(&finished)?,
+        Language::SpirV => writer::spirv::write(&finished, target.llvm_intrinsics)?,
         language => {
             writer::opencl_c::write(&finished, language == Language::OpenClCWithPtx)?.into_bytes()
         }

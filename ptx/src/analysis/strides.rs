@@ -1,7 +1,7 @@
-//! How values differ between threads that are neighbours along x. This only guides choices of
-//! speed, so where control flow makes it hard to tell, it guesses.
+//! How values differ between threads that are neighbours along x. No result depends on this, so where
+//! it is hard to tell, as after a loop that threads leave in different rounds, it guesses.
 
-use super::{Dominators, Loops};
+use super::{Graph, Loops, Tracer};
 use crate::ir::{Binary, Block, Conversion, Function, Op, Space, Thread, Value, WorkItem};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,20 +34,27 @@ impl Stride {
 pub(crate) struct Strides(Vec<Stride>);
 
 impl Strides {
-    pub(crate) fn of(function: &Function, loops: &Loops, dominators: &Dominators) -> Self {
+    pub(crate) fn of(function: &Function, graph: &Graph, loops: &Loops) -> Self {
         const MAX_SWEEPS: usize = 6;
         let start =
             |op| if matches!(op, Op::Constant(_)) { Stride::UNIFORM } else { Stride::Unvisited };
         let mut this = Self(function.instructions.iter().map(|it| start(it.op)).collect());
+        let (tracer, everywhere) = (Tracer::new(graph, loops), vec![true; graph.size()]);
+        let [mut is_traced, mut is_join] = [(); 2].map(|()| vec![false; graph.size()]);
         for _ in 0..MAX_SWEEPS {
             let mut changed = false;
             for &block in loops.order() {
-                let parted = !loops.is_header(block)
-                    && dominators.parent(block).is_some_and(|above| this.parts_at(function, above));
+                let parted = is_join[block.index()];
                 for &value in function[block].phis.iter().chain(&function[block].body) {
                     let old = this.0[value.index()];
                     this.0[value.index()] = old.merge(this.transfer(function, value, parted));
                     changed |= this.0[value.index()] != old;
+                }
+                if this.parts_at(function, block)
+                    && !std::mem::replace(&mut is_traced[block.index()], true)
+                    && let Some(divergence) = tracer.trace(block, &everywhere)
+                {
+                    divergence.joins.iter().for_each(|join| is_join[join.index()] = true);
                 }
             }
             if !changed {

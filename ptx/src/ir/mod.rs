@@ -163,6 +163,8 @@ pub(crate) struct BlockData {
     pub(crate) phi_sources: Vec<Block>,
     pub(crate) body: Vec<Value>,
     pub(crate) terminator: Terminator,
+    /// If a loop starts here, its author does not want it unrolled.
+    pub(crate) keep_rolled: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -96,6 +96,10 @@ impl Function<'_> {
         let b = &self.b;
         match statement {
             Statement::Label(label) => b.continue_in(self.block(*label)),
+            Statement::NoUnroll => {
+                let block = b.current_block();
+                b.function_mut()[block].keep_rolled = true;
+            }
             Statement::Instruction(instruction) => {
                 if b.is_terminated() {
                     b.switch_to(b.new_block());

@@ -60,7 +60,8 @@ impl Approximate {
     pub(crate) fn exp2(self, b: &Builder, x: Value) -> Value {
         let underflows = || b.flt(x, -126.0);
         if self.flush {
-            b.select(underflows(), b.float(Type::F32, 0.0), self.exp2_in_range(b, x))
+            let result = if self.native { self.exp2_in_range(b, x) } else { normal_exp2(b, x) };
+            b.select(underflows(), b.float(Type::F32, 0.0), result)
         } else if self.native {
             let low = underflows();
             let result = self.exp2_in_range(b, b.select(low, b.fadd(x, f64::from(LIFT)), x));
@@ -164,23 +165,37 @@ fn polynomial(b: &Builder, terms: &[f32], x: Value) -> Value {
     terms.reduce(|sum, term| b.fma(sum, x, term)).unwrap_or(x)
 }
 
-/// Spelled out like [`log2`], since a call to a CPU's library spills every vector register.
-fn exp2(b: &Builder, x: Value) -> Value {
+/// Adding this leaves the nearest whole number in the low bits.
+const ROUNDER: f32 = (3 << 22) as f32;
+
+/// Splits `x` into a whole number and a fraction. Gives the bits of that number plus [`ROUNDER`],
+/// and 2 to the power of the fraction.
+fn split_exp2(b: &Builder, x: Value) -> (Value, Value) {
     const TERMS: [f32; 7] =
         [1.0, LN_2, 0.24022648, 0.055503324, 0.009618437, 0.0013398876, 0.00015353359];
-    // Adding this leaves the nearest whole number in the low bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
-    let limit = |x, is_past, bound| b.select(is_past, b.float(Type::F32, bound), x);
-    let x = limit(x, b.flt(x, -152.0), -152.0);
-    let x = limit(x, b.fgt(x, 129.0), 129.0);
     let rounded = b.fadd(x, f64::from(ROUNDER));
     let fraction = b.fsub(x, b.fsub(rounded, f64::from(ROUNDER)));
+    (b.bits_of(rounded), polynomial(b, &TERMS, fraction))
+}
+
+/// Spelled out like [`log2`], since a call to a CPU's library spills every vector register.
+fn exp2(b: &Builder, x: Value) -> Value {
+    let limit = |x, is_past, bound| b.select(is_past, b.float(Type::F32, bound), x);
+    let x = limit(x, b.flt(x, -152.0), -152.0);
+    let (whole, near_one) = split_exp2(b, limit(x, b.fgt(x, 129.0), 129.0));
     // Two factors, since one cannot be subnormal or infinite.
-    let both = b.sub(b.bits_of(rounded), ROUNDER.to_bits() - 2 * 127);
+    let both = b.sub(whole, ROUNDER.to_bits() - 2 * 127);
     let first = b.shr_unsigned(both, 1);
     let powers =
         [first, b.sub(both, first)].map(|exponent| b.bitcast(b.shl(exponent, 23), Type::F32));
-    powers.into_iter().fold(polynomial(b, &TERMS, fraction), |value, power| b.fmul(value, power))
+    powers.into_iter().fold(near_one, |value, power| b.fmul(value, power))
+}
+
+/// The same, where a result below the normal range is not wanted.
+fn normal_exp2(b: &Builder, x: Value) -> Value {
+    let (whole, near_one) = split_exp2(b, x);
+    let scaled = b.bitcast(b.add(b.bits_of(near_one), b.shl(whole, 23)), Type::F32);
+    b.select(b.flt(x, 128.0), scaled, b.fadd(x, f64::INFINITY))
 }
 
 fn log2(b: &Builder, x: Value) -> Value {

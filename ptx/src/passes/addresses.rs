@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Compilation;
 use super::edit::rewrite;
 use crate::abi::Hidden;
-use crate::ir::{Binary, Builder, Conversion, Function, Op, Space, Type, Value, WorkItem};
+use crate::ir::{Binary, Builder, Conversion, Op, Space, Type, Value, WorkItem};
 
 /// Deeper sums are left whole.
 const MAX_TERMS: usize = 8;
@@ -135,7 +135,7 @@ fn is_launch_value(b: &Builder, value: Value) -> bool {
     }
 }
 
-pub(super) fn terms_of(b: &Builder, address: Value) -> SmallVec<[Value; MAX_TERMS]> {
+fn terms_of(b: &Builder, address: Value) -> SmallVec<[Value; MAX_TERMS]> {
     let mut terms = smallvec::smallvec![address];
     while let Some(position) = terms.iter().position(|&term| b.op(term) == Op::Binary(Binary::Add))
         && terms.len() < MAX_TERMS
@@ -145,26 +145,4 @@ pub(super) fn terms_of(b: &Builder, address: Value) -> SmallVec<[Value; MAX_TERM
         terms.insert(position + 1, b.arg(sum, 1));
     }
     terms
-}
-
-/// Intel's CPU compiler takes a 64-bit value that is shifted up and then down with its sign for one
-/// that steps as it did before, whatever the counts, and then accesses the wrong addresses. So a
-/// zero that it cannot know goes between the two halves of each such extension.
-pub(super) fn hide_extensions(function: &mut Function) {
-    rewrite(function, |b, site| {
-        let &value = site.args.first()?;
-        let is_extension = match site.op {
-            Op::Binary(Binary::ShrSigned) => b.ty(value) == Type::I64,
-            Op::Convert(Conversion::SignExtend) => {
-                b.op(value) == Op::Convert(Conversion::Truncate)
-                    && b.ty(b.arg(value, 0)) == Type::I64
-            }
-            _ => false,
-        };
-        if is_extension {
-            let hidden = b.xor(value, b.resize_unsigned(b.hidden(Hidden::Zero), b.ty(value)));
-            b.function_mut()[site.value].args[0] = hidden;
-        }
-        None
-    });
 }

@@ -6,13 +6,13 @@
 use rustc_hash::FxHashMap;
 
 use super::edit::{Replacements, build};
-use crate::analysis::{Dominators, Graph, Loops, Strides, homes};
-use crate::ir::{Binary, Function, Op, Value};
+use crate::analysis::{Graph, Loops, Strides, homes};
+use crate::ir::{Binary, Function, Group, Op, Value};
 
 pub(super) fn share_counters(function: &mut Function) {
     let graph = Graph::of(function);
     let loops = Loops::of(&graph);
-    let strides = Strides::of(function, &loops, &Dominators::of(&graph));
+    let strides = Strides::of(function, &graph, &loops);
     let homes = homes(function);
     let mut replacements = Replacements::default();
     build(function, |b| {
@@ -24,13 +24,17 @@ pub(super) fn share_counters(function: &mut Function) {
             if loops.contains(header, first) == loops.contains(header, second) {
                 continue;
             }
+            let is_barrier = |&value: &Value| b.op(value) == Op::Group(Group::Barrier);
+            let mut blocks = loops.blocks(header).iter();
+            let has_barrier = blocks.any(|&it| b.function()[it].body.iter().any(is_barrier));
             let step_of = |phi: Value| {
                 let next = b.arg(phi, back);
                 (b.op(next) == Op::Binary(Binary::Add)).then_some(())?;
                 let side = (0..2).find(|&side| b.arg(next, side) == phi)?;
                 let step = b.arg(next, 1 - side);
                 let is_fixed = !loops.contains(header, *homes.get(step.index())?);
-                (is_fixed && strides.is_uniform(step) && !strides.is_uniform(phi)).then_some(step)
+                let gains = has_barrier || !strides.is_uniform(phi);
+                (is_fixed && strides.is_uniform(step) && gains).then_some(step)
             };
             let phis = std::mem::take(&mut b.function_mut()[header].phis);
             let body = std::mem::take(&mut b.function_mut()[header].body);
@@ -41,8 +45,17 @@ pub(super) fn share_counters(function: &mut Function) {
                     b.function_mut()[header].phis.push(phi);
                     continue;
                 };
-                let counter = *counters.entry(step).or_insert_with(|| b.function_mut().copy(phi));
-                replacements.insert(phi, b.add(b.arg(phi, 1 - back), counter));
+                // One count of the rounds is the least to save at a barrier.
+                let unit = if has_barrier { b.u64(1) } else { step };
+                let counter = *counters.entry(unit).or_insert_with(|| {
+                    let (ty, origin) = (b.ty(unit), b.function()[phi].origin);
+                    b.function_mut().create(Op::Phi, ty, &[], origin)
+                });
+                let progress = match has_barrier {
+                    true => b.mul(b.resize_unsigned(counter, b.ty(step)), step),
+                    false => counter,
+                };
+                replacements.insert(phi, b.add(b.arg(phi, 1 - back), progress));
             }
             body.into_iter().for_each(|value| b.append(value));
             b.switch_to(latch);

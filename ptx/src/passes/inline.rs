@@ -103,10 +103,11 @@ fn inline_into(root: &mut Function, functions: &[Function], kept: &[bool]) {
     };
     build(root, |b| {
         while let Some(block) = inliner.pending.pop() {
-            let data = std::mem::take(&mut b.function_mut()[block]);
+            let body = std::mem::take(&mut b.function_mut()[block].body);
+            let terminator = std::mem::take(&mut b.function_mut()[block].terminator);
             b.switch_to(block);
             let mut results: FxHashMap<Value, Vec<Variable>> = FxHashMap::default();
-            for value in data.body {
+            for value in body {
                 match b.op(value) {
                     Op::Call(id) if !kept[id.index()] => {
                         results.insert(value, inliner.expand(b, value, id, &functions[id.index()]));
@@ -118,7 +119,7 @@ fn inline_into(root: &mut Function, functions: &[Function], kept: &[bool]) {
                     _ => b.append(value),
                 }
             }
-            b.terminate(data.terminator);
+            b.terminate(terminator);
         }
     });
     inliner.replacements.apply(root);

@@ -4,9 +4,7 @@
 //! times as long to build. So a kernel is left scalar unless vectors promise a clear gain.
 
 use super::geometry::is_subgroup_op;
-use crate::Target;
-use crate::abi::Form;
-use crate::analysis::{Dominators, Graph, Loops, Strides};
+use crate::analysis::{Graph, Loops, Strides};
 use crate::ir::{Binary, Function, Op, Space, Value};
 
 /// The costs below are in cycles for this many work-items.
@@ -19,19 +17,12 @@ const RAGGED_LOOP_FACTOR: f64 = 1.5;
 const LARGE: usize = 1000;
 
 /// Gives nothing if the vendor's compiler may choose.
-pub(super) fn choose(
-    function: &Function,
-    target: &Target,
-    form: &Form,
-    local_size: Option<[u32; 3]>,
-) -> Option<u32> {
+pub(super) fn choose(function: &Function, local_size: Option<[u32; 3]>) -> Option<u32> {
     if function.contains(is_subgroup_op) {
         return Some(32);
     }
-    target.lane_hints.then_some(())?;
     let row = local_size.map(|sizes| sizes[0]);
-    // Intel's vectoriser can make the scheduled form hang.
-    if matches!(form, Form::Scheduled { .. }) || row.is_some_and(|threads| threads < 4) {
+    if row.is_some_and(|threads| threads < 4) {
         return Some(1);
     }
     let estimate = Estimate::of(function);
@@ -54,7 +45,7 @@ impl Estimate {
     fn of(function: &Function) -> Self {
         let graph = Graph::of(function);
         let loops = Loops::of(&graph);
-        let strides = Strides::of(function, &loops, &Dominators::of(&graph));
+        let strides = Strides::of(function, &graph, &loops);
         let mut estimate = Self::default();
         for &block in loops.order() {
             let (mut rounds, mut waste) = (1.0, 1.0);

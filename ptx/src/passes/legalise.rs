@@ -2,7 +2,7 @@
 
 use super::edit::{Site, rewrite};
 use crate::Target;
-use crate::ir::{Access, Atomic, Builder, Function, Op, Scope, Space, Type, Unary, Value};
+use crate::ir::{Access, Atomic, Binary, Builder, Function, Op, Scope, Space, Type, Unary, Value};
 
 /// What a reading adds to a clock that counts only its readings.
 const CLOCK_STEP: u64 = 1000;
@@ -23,6 +23,16 @@ pub(super) fn legalise(function: &mut Function, target: &Target) {
                 Some(extract_bits(b, args, signed))
             }
             Op::InsertBits if !target.bit_instructions => Some(insert_bits(b, args)),
+            Op::Binary(op @ (Binary::FMin | Binary::FMax)) if target.vectorising_cpu => {
+                Some(extremum(b, op == Binary::FMax, args[0], args[1]))
+            }
+            Op::Binary(op @ (Binary::MulHighSigned | Binary::MulHighUnsigned))
+                if target.vectorising_cpu && ty == Type::I32 =>
+            {
+                let wide =
+                    |side: usize| b.resize(args[side], Type::I64, op == Binary::MulHighSigned);
+                Some(b.unpack(b.mul(wide(0), wide(1)), ty, 1))
+            }
             Op::DotProduct { first_signed, second_signed } if !target.dot_product => {
                 let byte =
                     |word, index, signed| b.resize(b.unpack(word, Type::I8, index), ty, signed);
@@ -43,6 +53,12 @@ pub(super) fn legalise(function: &mut Function, target: &Target) {
             _ => None,
         }
     });
+}
+
+/// The first selection is one instruction of a CPU, and gives `y` if either is a NaN.
+fn extremum(b: &Builder, greatest: bool, x: Value, y: Value) -> Value {
+    let ordered = b.select(if greatest { b.fgt(x, y) } else { b.flt(x, y) }, x, y);
+    b.select(b.is_nan(y), x, ordered)
 }
 
 fn reverse_bits(b: &Builder, value: Value) -> Value {

@@ -3,6 +3,8 @@
 mod addresses;
 mod arguments;
 mod checks;
+mod columns;
+mod disguises;
 mod edit;
 mod faults;
 mod frames;
@@ -14,6 +16,7 @@ mod lanes;
 mod legalise;
 mod loops;
 mod ranges;
+mod rows;
 mod services;
 mod shared;
 mod simplify;
@@ -55,9 +58,10 @@ impl Finished {
 }
 
 /// A kernel on its way through the passes.
+#[derive(Clone)]
 struct Compilation<'a> {
     target: &'a Target,
-    variant: &'a Variant,
+    variant: Variant,
     function: Function,
     interface: Interface,
     parameter_bytes: u32,
@@ -67,6 +71,7 @@ struct Compilation<'a> {
     /// Where a checked kernel has a gap after its shared variables.
     shared_gap: Option<u32>,
     lock_step: bool,
+    for_vectors: bool,
     stack_bytes: u32,
     argument_types: Vec<Type>,
 }
@@ -82,12 +87,13 @@ macro_rules! passes {
     };
 }
 
-const PIPELINE: &[(&str, Pass)] = passes! {
-    "textures": |c| textures::specialise(&mut c.function, c.variant),
+/// Gives the threads their meaning on OpenCL.
+const THREADS: &[(&str, Pass)] = passes! {
+    "textures": |c| textures::specialise(&mut c.function, &c.variant),
     "frames": |c| c.interface.local_bytes = frames::allocate(&mut c.function, c.stack_bytes)?,
     "exits": |c| faults::lower_exits(&mut c.function),
     "fuse": |c| fusion::fuse(&mut c.function),
-    "ranges": |c| ranges::apply_ranges(&mut c.function, c.variant, false),
+    "ranges": |c| ranges::apply_ranges(&mut c.function, &c.variant),
     "simplify": |c| simplify(&mut c.function),
     "reducible": |c| loops::make_reducible(&mut c.function),
     "latches": |c| loops::unify_latches(&mut c.function),
@@ -96,17 +102,28 @@ const PIPELINE: &[(&str, Pass)] = passes! {
     "synchronise": |c| threading::synchronise(c),
     "simplify": |c| simplify(&mut c.function),
     "reducible": |c| loops::make_reducible(&mut c.function),
-    "counters": |c| if c.target.vectorising_cpu { inductions::share_counters(&mut c.function) },
-    "indices": |c| if c.target.vectorising_cpu { ranges::apply_ranges(&mut c.function, c.variant, true) },
+};
+
+/// Shows a CPU's compiler what neighbouring threads have in common. Scalar code is faster without.
+const VECTORS: &[(&str, Pass)] = passes! {
+    "rows": |c| rows::fold_block(c),
+    "counters": |c| inductions::share_counters(&mut c.function),
+    "columns": |c| columns::separate_columns(&mut c.function, &c.variant),
+};
+
+/// Leaves only what the writers know.
+const LOWERING: &[(&str, Pass)] = passes! {
     "test spaces": |c| spaces::test_spaces(&mut c.function),
     "dynamic shared": |c| shared::place_dynamic(c),
     "checks": |c| if c.variant.check { checks::check_accesses(c) },
-    "proven checks": |c| if c.variant.check { simplify(&mut c.function); ranges::apply_ranges(&mut c.function, c.variant, false) },
+    "proven checks": |c| if c.variant.check { simplify(&mut c.function); ranges::apply_ranges(&mut c.function, &c.variant) },
     "place threads": |c| geometry::place_threads(c),
     "legalise": |c| legalise::legalise(&mut c.function, c.target),
     "simplify": |c| simplify(&mut c.function),
     "split addresses": |c| addresses::split_addresses(c),
-    "extensions": |c| if c.target.lane_hints { addresses::hide_extensions(&mut c.function) },
+    "extensions": |c| if c.target.faulty_vectoriser { disguises::hide_extensions(&mut c.function) },
+    "divergence": |c| if c.target.faulty_vectoriser && c.for_vectors { disguises::reveal_divergence(&mut c.function) },
+    "service calls": |c| services::hide_constants(&mut c.function),
     "arguments": |c| arguments::bind_arguments(c),
     "simplify": |c| simplify(&mut c.function),
     "reducible": |c| loops::make_reducible(&mut c.function),
@@ -127,7 +144,7 @@ pub(crate) fn run(
     let uses_stack = function.contains(|op| matches!(op, Op::StackPointer | Op::SetStackPointer));
     let mut compilation = Compilation {
         target,
-        variant,
+        variant: variant.clone(),
         function,
         interface: blank_interface(uses_stack),
         parameter_bytes,
@@ -136,6 +153,7 @@ pub(crate) fn run(
         has_dynamic_shared: false,
         shared_gap: None,
         lock_step: program.lock_step,
+        for_vectors: false,
         stack_bytes: if uses_stack {
             frames::stack_size(variant.stack_bytes, one_frame_each)
         } else {
@@ -144,24 +162,58 @@ pub(crate) fn run(
         argument_types: Vec::new(),
     };
     observe("calls", &compilation.function);
-    for (name, pass) in PIPELINE {
-        pass(&mut compilation)?;
-        observe(name, &compilation.function);
-        if cfg!(debug_assertions) {
-            let blame =
-                |error: Error| Error::internal(format!("after `{name}`: {}", error.message));
-            verify(&compilation.function).map_err(blame)?;
+    compilation.apply(THREADS, &mut observe)?;
+    let lanes = if target.vectorising_cpu { compilation.try_vectors()? } else { None };
+    compilation.for_vectors = target.vectorising_cpu && lanes != Some(1);
+    if compilation.for_vectors {
+        compilation.apply(VECTORS, &mut observe)?;
+    }
+    compilation.apply(LOWERING, &mut observe)?;
+    finish(compilation, lanes)
+}
+
+impl Compilation<'_> {
+    fn apply(
+        &mut self,
+        passes: &[(&str, Pass)],
+        observe: &mut impl FnMut(&str, &Function),
+    ) -> Result<(), Error> {
+        for (name, pass) in passes {
+            pass(self)?;
+            observe(name, &self.function);
+            if cfg!(debug_assertions) {
+                let blame =
+                    |error: Error| Error::internal(format!("after `{name}`: {}", error.message));
+                verify(&self.function).map_err(blame)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Chooses the lanes by what a copy of the kernel comes to when it is made for vectors.
+    fn try_vectors(&self) -> Result<Option<u32>, Error> {
+        if !self.target.lane_hints {
+            return Ok(None);
+        }
+        // Intel's vectoriser can make the scheduled form hang.
+        if matches!(self.interface.form, Form::Scheduled { .. }) {
+            return Ok(Some(1));
+        }
+        let mut trial = self.clone();
+        trial.variant.check = false;
+        trial.apply(VECTORS, &mut |_, _| {})?;
+        trial.apply(LOWERING, &mut |_, _| {})?;
+        let lanes = lanes::choose(&trial.function, trial.local_size());
+        // Tests of 64-bit addresses are slow in vectors, which pay only for much other work.
+        Ok(lanes.or(self.variant.check.then_some(1)))
+    }
+
+    fn local_size(&self) -> Option<[u32; 3]> {
+        match self.interface.flat_block {
+            true => self.variant.threads().map(|threads| [threads, 1, 1]),
+            false => self.variant.block,
         }
     }
-    let mut finished = finish(compilation)?;
-    if variant.check {
-        // Tests of 64-bit addresses are slow in vectors, which pay only for much other work.
-        let unchecked = Variant { check: false, ..variant.clone() };
-        let ignore: fn(&str, &Function) = |_, _| {};
-        let lanes = run(program, parameter_bytes, target, &unchecked, ignore)?.lanes;
-        finished.lanes = lanes.or(target.lane_hints.then_some(1));
-    }
-    Ok(finished)
 }
 
 /// Returns the kernel as one function, and the stack that one frame of each recursive one takes.
@@ -193,6 +245,7 @@ fn blank_interface(uses_stack: bool) -> Interface {
         arguments: Vec::new(),
         form: Form::Direct,
         flat_block: false,
+        folded_row: None,
         flat_grid: false,
         scratch_bytes_per_block: 0,
         local_bytes: 0,
@@ -203,9 +256,10 @@ fn blank_interface(uses_stack: bool) -> Interface {
     }
 }
 
-fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
+fn finish(mut compilation: Compilation, lanes: Option<u32>) -> Result<Finished, Error> {
     let shared = shared::provide(&mut compilation)?;
-    let Compilation { function, mut interface, argument_types, target, variant, .. } = compilation;
+    let local_size = compilation.local_size();
+    let Compilation { function, mut interface, argument_types, target, .. } = compilation;
     verify(&function)?;
     let is_double = |value: Value| function[value].ty.lane() == Type::F64;
     let double = function
@@ -222,12 +276,7 @@ fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
         function[value].ty == Type::F32
             && matches!(function[value].op, Op::Binary(Binary::FDiv) | Op::Unary(Unary::Sqrt))
     });
-    let local_size = if interface.flat_block {
-        variant.threads().map(|threads| [threads, 1, 1])
-    } else {
-        variant.block
-    };
-    let lanes = lanes::choose(&function, target, &interface.form, local_size);
+    let lanes = if function.contains(geometry::is_subgroup_op) { Some(32) } else { lanes };
     let services = services::provide(&function, target)?;
     Ok(Finished { function, services, interface, argument_types, shared, local_size, lanes })
 }

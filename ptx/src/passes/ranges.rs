@@ -1,30 +1,26 @@
 //! Uses what is known of the size and the low bits of integers, above all of the thread's number.
 
-use super::addresses::terms_of;
 use super::edit::rewrite;
 use crate::Variant;
-use crate::ir::{Binary, Builder, Comparison, Conversion, Function, Op, Thread, Type, Value};
+use crate::ir::{Binary, Builder, Comparison, Conversion, Function, Op, Thread, Value};
 
 #[derive(Clone, Copy)]
-struct Range {
+pub(super) struct Range {
     /// The value is at most this, read without a sign.
-    most: u64,
+    pub(super) most: u64,
     /// At least this many low bits are 0.
-    zeros: u32,
+    pub(super) zeros: u32,
 }
 
-struct Ranges<'a> {
+pub(super) struct Ranges<'a> {
     variant: &'a Variant,
     known: Vec<Option<Range>>,
 }
 
-/// With `widen_late`, the thread's number is added to an
-/// index after that is extended, where no carry can tell the difference: a CPU's compiler then
-/// sees consecutive addresses.
-pub(super) fn apply_ranges(function: &mut Function, variant: &Variant, widen_late: bool) {
-    let mut ranges = Ranges { variant, known: vec![None; function.instructions.len()] };
+pub(super) fn apply_ranges(function: &mut Function, variant: &Variant) {
+    let mut ranges = Ranges::new(function, variant);
     rewrite(function, |b, site| {
-        ranges.known[site.value.index()] = Some(ranges.transfer(b, site.value));
+        ranges.learn(b, site.value);
         match (site.op, &site.args[..]) {
             (Op::Compare(comparison), &[x, y]) => ranges.compare(b, comparison, x, y),
             (Op::Binary(Binary::And), &[x, mask]) => {
@@ -33,18 +29,26 @@ pub(super) fn apply_ranges(function: &mut Function, variant: &Variant, widen_lat
                 let zero = is_below(mask, range.zeros).then(|| b.constant(b.ty(x), 0));
                 zero.or(is_below(range.most, mask.trailing_ones()).then_some(x))
             }
-            (Op::Convert(conversion @ (Conversion::ZeroExtend | Conversion::SignExtend)), &[x])
-                if widen_late && b.ty(x) == Type::I32 =>
-            {
-                ranges.widen(b, x, conversion == Conversion::SignExtend)
-            }
             _ => None,
         }
     });
 }
 
-impl Ranges<'_> {
-    fn of(&self, b: &Builder, value: Value) -> Range {
+impl<'a> Ranges<'a> {
+    pub(super) fn new(function: &Function, variant: &'a Variant) -> Self {
+        Self { variant, known: vec![None; function.instructions.len()] }
+    }
+
+    /// Takes in the instruction that a rewrite has come to, and all that it has built so far.
+    pub(super) fn learn(&mut self, b: &Builder, value: Value) {
+        let built = self.known.len()..b.function().instructions.len();
+        self.known.resize(built.end, None);
+        for value in built.map(Value::from_index).chain([value]) {
+            self.known[value.index()] = Some(self.transfer(b, value));
+        }
+    }
+
+    pub(super) fn of(&self, b: &Builder, value: Value) -> Range {
         let unknown = Range { most: b.ty(value).mask(), zeros: 0 };
         match b.op(value) {
             Op::Constant(bits) => Range { most: bits, zeros: bits.trailing_zeros() },
@@ -73,9 +77,10 @@ impl Ranges<'_> {
             Op::Thread(Thread::Id(axis)) => below(self.variant.block_size(axis)),
             Op::Thread(Thread::Linear) => below(self.variant.threads()),
             Op::Thread(Thread::BlockId(1 | 2)) => below(Some(65535)),
-            Op::Binary(Binary::Add) => {
+            Op::Binary(Binary::Add | Binary::Or) => {
                 (of(0).most.checked_add(of(1).most), of(0).zeros.min(of(1).zeros))
             }
+            Op::Binary(Binary::Sub) => (None, of(0).zeros.min(of(1).zeros)),
             Op::Binary(Binary::Mul) => {
                 (of(0).most.checked_mul(of(1).most), of(0).zeros + of(1).zeros)
             }
@@ -85,7 +90,13 @@ impl Ranges<'_> {
             Op::Binary(Binary::Shl) => count().map_or((None, 0), |count| {
                 (of(0).most.checked_mul(1 << count), of(0).zeros + count as u32)
             }),
-            Op::Binary(Binary::ShrUnsigned) => (count().map(|count| of(0).most >> count), 0),
+            Op::Binary(Binary::ShrUnsigned) => count().map_or((None, 0), |count| {
+                (Some(of(0).most >> count), of(0).zeros.saturating_sub(count as u32))
+            }),
+            Op::Convert(Conversion::SignExtend) => {
+                let is_positive = of(0).most >> (b.ty(b.arg(value, 0)).bits() - 1) == 0;
+                (is_positive.then_some(of(0).most), of(0).zeros)
+            }
             Op::Convert(Conversion::ZeroExtend) => (Some(of(0).most), of(0).zeros),
             _ => (None, 0),
         };
@@ -108,16 +119,5 @@ impl Ranges<'_> {
             (Some(_), _) if most_x + strict > most_y => Some(b.bool(false)),
             _ => None,
         }
-    }
-
-    fn widen(&self, b: &Builder, index: Value, signed: bool) -> Option<Value> {
-        let mut terms = terms_of(b, index);
-        let thread =
-            terms.remove(terms.iter().position(|&it| b.op(it) == Op::Thread(Thread::Id(0)))?);
-        let bits = u64::BITS - self.of(b, thread).most.leading_zeros();
-        terms.iter().all(|&term| self.of(b, term).zeros >= bits).then(|| {
-            let rest = terms.iter().fold(b.u32(0), |sum, &term| b.add(sum, term));
-            b.add(b.resize(rest, Type::I64, signed), b.resize_signed(thread, Type::I64))
-        })
     }
 }

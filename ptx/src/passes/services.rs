@@ -3,8 +3,23 @@
 
 use super::edit::rewrite;
 use super::{legalise, loops, simplify, spaces};
+use crate::abi::Hidden;
 use crate::ir::{Function, Op, Service, Space, Type, verify};
 use crate::{Error, Target, library};
+
+/// Intel's GPU compiler moves a constant argument into the function, passes nothing in its place,
+/// and can then crash.
+pub(super) fn hide_constants(kernel: &mut Function) {
+    rewrite(kernel, |b, site| {
+        if matches!(site.op, Op::Service(_)) {
+            let hide =
+                |&arg| b.as_constant(arg).map_or(arg, |_| b.add(b.hidden(Hidden::Zero), arg));
+            let args = site.args.iter().map(hide).collect();
+            b.function_mut()[site.value].args = args;
+        }
+        None
+    });
+}
 
 /// The services that a finished kernel calls. They reach the arenas that the kernel itself uses.
 pub(super) fn provide(

@@ -57,7 +57,7 @@ pub(super) fn provide(compilation: &mut Compilation) -> Result<SharedMemory, Err
             format!("a block needs {bytes} bytes of shared memory, and the device has {available}");
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    if built_in.is_some() {
+    if built_in.is_some() && !compilation.target.loses_local_variables {
         return Ok(SharedMemory::Variable { bytes: bytes.max(1) });
     }
     compilation.interface.arguments.push(Argument::SharedMemory { fixed_bytes });

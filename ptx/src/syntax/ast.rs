@@ -169,6 +169,8 @@ impl<'a> Instruction<'a> {
 pub enum Statement<'a> {
     Label(LabelId),
     Instruction(Instruction<'a>),
+    /// `.pragma "nounroll"`, in the first block of a loop.
+    NoUnroll,
 }
 
 /// What a label names.

@@ -58,6 +58,10 @@ impl<'a> Body<'a, '_> {
                 let guard = self.guard(p)?;
                 let opcode = p.take(Kind::Word, "an instruction")?;
                 each(Statement::Instruction(self.instruction(p, Some(guard), opcode)?));
+            } else if p.eat_dotted("pragma") {
+                if p.pragmas()?.contains(&"\"nounroll\"") {
+                    each(Statement::NoUnroll);
+                }
             } else if p.eat(b'{') {
                 self.scopes.open()?;
             } else if p.eat(b'}') {

@@ -129,6 +129,11 @@ impl<'a> Parser<'a> {
         self.text.blame(self.statement, error)
     }
 
+    /// What follows `.pragma`, each in its quotes.
+    pub fn pragmas(&mut self) -> Result<Vec<&'a str>, Error> {
+        self.list_until(b';', |p| p.take(Kind::String, "a string"))
+    }
+
     /// Skips a directive that has no bearing on what a kernel computes. False at any other.
     pub fn skip_annotation(&mut self) -> Result<bool, Error> {
         if self.token.kind == Kind::Operator && self.current() == "@@" {
@@ -146,7 +151,7 @@ impl<'a> Parser<'a> {
                 self.number()?;
             }
         } else if self.eat_dotted("pragma") {
-            self.list_until(b';', |p| p.take(Kind::String, "a string"))?;
+            self.pragmas()?;
         } else {
             return Ok(false);
         }

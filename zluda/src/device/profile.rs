@@ -146,6 +146,8 @@ fn target(device: &Properties, intel: bool, nvidia: bool) -> Target {
             false => Doubles::Absent,
         },
         vectorising_cpu: device.kind == Kind::Cpu,
+        // Without the instruction, LLVM would call a library that the runtime does not link.
+        llvm_intrinsics: typical.llvm_intrinsics && std::arch::is_x86_feature_detected!("fma"),
         float_atomics: typical.float_atomics && device.float_atomic_add,
         native_math: typical.native_math,
         bit_instructions: typical.bit_instructions && device.has("cl_khr_extended_bit_ops"),
@@ -170,8 +172,9 @@ fn limits(device: &Properties, target: &Target) -> Limits {
     };
     let most_shared_bytes = target.shared_bytes.min(kibibytes << 10);
     let block_threads = device.group_size.min(1024) as u32;
-    let multiprocessors =
-        if device.sub_slices > 0 { device.sub_slices } else { device.compute_units };
+    // Intel's CPU runtime calls all of its cores one sub-slice.
+    let has_sub_slices = device.kind == Kind::Gpu && device.sub_slices > 0;
+    let multiprocessors = if has_sub_slices { device.sub_slices } else { device.compute_units };
     Limits {
         block_threads,
         shared_bytes: most_shared_bytes.min(48 << 10),

@@ -68,7 +68,7 @@ pub(super) fn synchronise(compilation: &mut Compilation) {
         in_step: compilation.target.warps == Warps::Absent && function.contains(is_warp_op),
     };
     let original = function.clone();
-    let fast = check_fast_forms(&kernel, compilation.variant, lanes.in_step)
+    let fast = check_fast_forms(&kernel, &compilation.variant, lanes.in_step)
         .and_then(|()| make_fast_form(compilation, lanes));
     compilation.interface.form = fast.unwrap_or_else(|reason| {
         compilation.function = original;
@@ -80,7 +80,7 @@ pub(super) fn synchronise(compilation: &mut Compilation) {
 /// Fails with the reason why only the scheduled form will do.
 fn make_fast_form(compilation: &mut Compilation, lanes: Lanes) -> Result<Form, String> {
     let (variant, exchange) =
-        (compilation.variant, Exchange::after(compilation.shared_bytes, compilation.variant));
+        (&compilation.variant, Exchange::after(compilation.shared_bytes, &compilation.variant));
     let has_room = compilation.has_shared_room(exchange.end());
     let function = &mut compilation.function;
     if variant.threads() == Some(1) {

@@ -21,8 +21,32 @@ pub(super) fn comparison(comparison: Comparison) -> Spv {
     }
 }
 
+/// LLVM's name for a function, if it has one with the same results.
+fn intrinsic(function: CLOp) -> Option<&'static str> {
+    Some(match function {
+        CLOp::fma => "fma",
+        CLOp::fabs => "fabs",
+        CLOp::sqrt => "sqrt",
+        CLOp::rint => "rint",
+        CLOp::trunc => "trunc",
+        CLOp::floor => "floor",
+        CLOp::ceil => "ceil",
+        CLOp::popcount => "ctpop",
+        CLOp::rotate => "fshl",
+        _ => return None,
+    })
+}
+
 impl Writer<'_> {
     pub(super) fn call(&mut self, value: Value, function: CLOp, args: &[Id]) {
+        if let Some(name) = intrinsic(function).filter(|_| self.intrinsics) {
+            let ty = self.function[value].ty;
+            let name =
+                format!("llvm.{name}.{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits());
+            let args = if function == CLOp::rotate { &[args[0], args[0], args[1]] } else { args };
+            let callee = self.module.import(&name, ty, &vec![ty; args.len()]);
+            return self.define(value, Spv::FunctionCall, &[&[callee], args].concat());
+        }
         let head = [self.module.opencl_std(), function as u32];
         self.define(value, Spv::ExtInst, &[&head, args].concat());
     }

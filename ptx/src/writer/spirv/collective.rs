@@ -31,7 +31,7 @@ impl Writer<'_> {
 
     /// `OpReadClockKHR` would do, but older validators take a module that has it for a shader.
     pub(super) fn clock(&mut self, value: Value) {
-        let function = self.module.import("_Z20clock_read_sub_groupv", Type::I64);
+        let function = self.module.import("_Z20clock_read_sub_groupv", Type::I64, &[]);
         self.define(value, Spv::FunctionCall, &[function]);
     }
 

@@ -6,10 +6,11 @@ mod memory;
 mod module;
 
 use rustc_hash::FxHashMap;
-use spirv::{Capability, ExecutionMode, ExecutionModel, FunctionControl, Op as Spv};
+use spirv::{Capability, ExecutionMode, ExecutionModel, FunctionControl, LoopControl, Op as Spv};
 
 use super::left_over;
 use crate::abi::ENTRY_POINT;
+use crate::analysis::{Graph, Loops, latches};
 use crate::ir::{Block, Function, Op, Service, Terminator, Type, Value, WorkItem};
 use crate::passes::{Finished, SharedMemory};
 use crate::{Error, ErrorKind};
@@ -19,16 +20,16 @@ use module::{Id, Module, string};
 /// An instruction holds at most 65,535 words.
 const MAX_BRANCHES: usize = 16_000;
 
-pub(crate) fn write(kernel: &Finished) -> Result<Vec<u8>, Error> {
+pub(crate) fn write(kernel: &Finished, intrinsics: bool) -> Result<Vec<u8>, Error> {
     let mut module = Module::default();
     let mut services = FxHashMap::default();
     for (service, function) in &kernel.services {
-        let mut writer = Writer::new(function, module, FxHashMap::default());
+        let mut writer = Writer::new(function, module, FxHashMap::default(), intrinsics);
         services.insert(*service, writer.begin_service(kernel));
         writer.body()?;
         module = writer.module;
     }
-    let mut writer = Writer::new(&kernel.function, module, services);
+    let mut writer = Writer::new(&kernel.function, module, services, intrinsics);
     let id = writer.begin(kernel);
     writer.body()?;
     writer.declare_entry(id, kernel);
@@ -45,10 +46,33 @@ struct Writer<'a> {
     built_ins: FxHashMap<WorkItem, Id>,
     arenas: Arenas,
     services: FxHashMap<Service, Id>,
+    /// See `Target::llvm_intrinsics`.
+    intrinsics: bool,
+    rolled_loops: FxHashMap<Block, [Block; 2]>,
+}
+
+/// For each loop that is not to be unrolled, a block after it and its latch.
+fn rolled_loops(function: &Function) -> FxHashMap<Block, [Block; 2]> {
+    let graph = Graph::of(function);
+    let loops = Loops::of(&graph);
+    let is_marked = |&header: &Block| {
+        let data = &function[header];
+        data.keep_rolled && !matches!(data.terminator, Terminator::Switch { .. })
+    };
+    let ends = |header| {
+        let (_, exit) = loops.exits(&graph, header).next()?;
+        Some((header, [exit, latches(&graph, header).next()?]))
+    };
+    loops.headers().filter(is_marked).filter_map(ends).collect()
 }
 
 impl<'a> Writer<'a> {
-    fn new(function: &'a Function, mut module: Module, services: FxHashMap<Service, Id>) -> Self {
+    fn new(
+        function: &'a Function,
+        mut module: Module,
+        services: FxHashMap<Service, Id>,
+        intrinsics: bool,
+    ) -> Self {
         Self {
             function,
             labels: function.block_ids().map(|_| module.id()).collect(),
@@ -58,6 +82,8 @@ impl<'a> Writer<'a> {
             built_ins: FxHashMap::default(),
             arenas: Arenas::default(),
             services,
+            intrinsics,
+            rolled_loops: rolled_loops(function),
         }
     }
 
@@ -161,6 +187,10 @@ impl<'a> Writer<'a> {
             self.define(phi, Spv::Phi, &operands);
         }
         data.body.iter().try_for_each(|&value| self.instruction(value))?;
+        if let Some([exit, latch]) = self.rolled_loops.get(&block) {
+            let [exit, latch] = [exit, latch].map(|block| self.labels[block.index()]);
+            self.module.code.push(Spv::LoopMerge, &[exit, latch, LoopControl::DONT_UNROLL.bits()]);
+        }
         self.terminator(&data.terminator);
         Ok(())
     }

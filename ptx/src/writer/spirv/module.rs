@@ -41,7 +41,7 @@ pub(super) struct Module {
     pub(super) entry: Section,
     decorations: Section,
     globals: Section,
-    imported: FxHashMap<&'static str, Id>,
+    imported: FxHashMap<String, Id>,
     imports: Section,
     pub(super) code: Section,
 }
@@ -139,19 +139,24 @@ impl Module {
         id
     }
 
-    /// One of OpenCL's functions that have no parameters, by its mangled name.
-    pub(super) fn import(&mut self, name: &'static str, result: Type) -> Id {
+    /// A function that the vendor's compiler knows by this name.
+    pub(super) fn import(&mut self, name: &str, result: Type, parameters: &[Type]) -> Id {
         if let Some(&id) = self.imported.get(name) {
             return id;
         }
         let (result, id) = (self.ty(result), self.id());
-        let signature = self.declare(Op::TypeFunction, &[result]);
+        let parameters: Vec<Id> = parameters.iter().map(|&ty| self.ty(ty)).collect();
+        let signature = self.declare(Op::TypeFunction, &[&[result], &parameters[..]].concat());
         let linkage = [string(name), vec![LinkageType::Import as u32]].concat();
         self.require(Capability::Linkage);
         self.decorate(id, Decoration::LinkageAttributes, &linkage);
         self.imports.push(Op::Function, &[result, id, 0, signature]);
+        for ty in parameters {
+            let parameter = self.id();
+            self.imports.push(Op::FunctionParameter, &[ty, parameter]);
+        }
         self.imports.push(Op::FunctionEnd, &[]);
-        self.imported.insert(name, id);
+        self.imported.insert(name.into(), id);
         id
     }
 
