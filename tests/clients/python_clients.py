@@ -73,6 +73,8 @@ class PyCuda(PytestClient):
 
     def install(self) -> None:
         install.conda(self.environment, self.packages())
+        # It looks for the device runtime where a full toolkit has it.
+        (self.environment / "lib64").symlink_to("lib")
         install.source_folder(self.pin, "test", self.home / "test")
 
     def suite(self) -> tuple[Path, str]:
