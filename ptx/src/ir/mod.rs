@@ -165,6 +165,8 @@ pub(crate) struct BlockData {
     pub(crate) terminator: Terminator,
     /// If a loop starts here, its author does not want it unrolled.
     pub(crate) keep_rolled: bool,
+    /// What the condition of its branch is guessed to be. Only the last pass sets it.
+    pub(crate) usual_outcome: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug)]

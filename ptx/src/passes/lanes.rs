@@ -15,6 +15,7 @@ const ROUNDS_PER_LOOP: f64 = 8.0;
 const RAGGED_LOOP_FACTOR: f64 = 1.5;
 /// From this many instructions on, the build matters as much as the run.
 const LARGE: usize = 1000;
+const WIDE_GAIN: f64 = 3.0;
 
 /// Gives nothing if the vendor's compiler may choose.
 pub(super) fn choose(function: &Function, local_size: Option<[u32; 3]>) -> Option<u32> {
@@ -31,8 +32,10 @@ pub(super) fn choose(function: &Function, local_size: Option<[u32; 3]>) -> Optio
     if gain < if is_large { 2.5 } else { 1.2 } {
         return Some(1);
     }
-    // Two vectors in flight hide the latency of arithmetic.
-    (gain > 5.0 && !is_large && row.is_some_and(|threads| threads % 16 == 0)).then_some(16)
+    let fill = |lanes: u32| row.is_some_and(|threads| threads % lanes == 0).then_some(lanes);
+    // Left to itself, the compiler declines large kernels. Two vectors in flight hide the latency
+    // of arithmetic.
+    if is_large { fill(8) } else { fill(16).filter(|_| gain > WIDE_GAIN) }
 }
 
 #[derive(Default)]

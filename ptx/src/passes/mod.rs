@@ -15,6 +15,7 @@ mod inline;
 mod lanes;
 mod legalise;
 mod loops;
+mod odds;
 mod ranges;
 mod rows;
 mod services;
@@ -129,6 +130,7 @@ const LOWERING: &[(&str, Pass)] = passes! {
     "reducible": |c| loops::make_reducible(&mut c.function),
     "latches": |c| loops::unify_latches(&mut c.function),
     "switch edges": |c| loops::split_switch_edges(&mut c.function),
+    "odds": |c| if c.target.llvm_intrinsics && c.for_vectors { odds::mark_usual_outcomes(&mut c.function) },
 };
 
 /// `observe` sees the kernel after each named pass.

@@ -187,11 +187,18 @@ impl<'a> Writer<'a> {
             self.define(phi, Spv::Phi, &operands);
         }
         data.body.iter().try_for_each(|&value| self.instruction(value))?;
+        let mut operands: Vec<Id> = data.terminator.args().iter().map(|&it| self.id(it)).collect();
+        if let Some(usual) = data.usual_outcome {
+            let module = &mut self.module;
+            let expect = module.import("llvm.expect.i1", Type::Bool, &[Type::Bool; 2]);
+            let (ty, usual) = (module.ty(Type::Bool), module.constant(Type::Bool, usual.into()));
+            operands[0] = module.emit(Spv::FunctionCall, ty, &[expect, operands[0], usual]);
+        }
         if let Some([exit, latch]) = self.rolled_loops.get(&block) {
             let [exit, latch] = [exit, latch].map(|block| self.labels[block.index()]);
             self.module.code.push(Spv::LoopMerge, &[exit, latch, LoopControl::DONT_UNROLL.bits()]);
         }
-        self.terminator(&data.terminator);
+        self.terminator(&data.terminator, operands);
         Ok(())
     }
 
@@ -241,8 +248,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn terminator(&mut self, terminator: &Terminator) {
-        let mut operands: Vec<u32> = terminator.args().iter().map(|&arg| self.id(arg)).collect();
+    fn terminator(&mut self, terminator: &Terminator, mut operands: Vec<Id>) {
         let label = |block: &Block| self.labels[block.index()];
         let op = match terminator {
             Terminator::Jump(target) => {
