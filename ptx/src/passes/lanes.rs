@@ -5,11 +5,14 @@
 
 use super::geometry::is_subgroup_op;
 use crate::analysis::{Graph, Loops, Strides};
-use crate::ir::{Binary, Function, Op, Space, Value};
+use crate::ir::{Binary, Function, Group, Instruction, Op, Space, Value};
 
 /// The costs below are in cycles for this many work-items.
 const LANES: f64 = 8.0;
 const GATHER_COST: f64 = 32.0;
+/// What scalar code pays for fetching a cache line for each element.
+const SWEEP_COST: f64 = 48.0;
+const MAX_NEST: usize = 3;
 const ROUNDS_PER_LOOP: f64 = 8.0;
 /// The lanes that have left a loop wait for the rest.
 const RAGGED_LOOP_FACTOR: f64 = 1.5;
@@ -34,14 +37,16 @@ pub(super) fn choose(function: &Function, local_size: Option<[u32; 3]>) -> Optio
     }
     let fill = |lanes: u32| row.is_some_and(|threads| threads % lanes == 0).then_some(lanes);
     // Left to itself, the compiler declines large kernels. Two vectors in flight hide the latency
-    // of arithmetic.
-    if is_large { fill(8) } else { fill(16).filter(|_| gain > WIDE_GAIN) }
+    // of arithmetic, and use up a cache line at once.
+    if is_large { fill(8) } else { fill(16).filter(|_| gain > WIDE_GAIN || estimate.sweeps) }
 }
 
 #[derive(Default)]
 struct Estimate {
     scalar: f64,
     vector: f64,
+    /// Neighbouring threads read neighbouring elements in a loop that each runs to its end alone.
+    sweeps: bool,
 }
 
 impl Estimate {
@@ -50,9 +55,18 @@ impl Estimate {
         let loops = Loops::of(&graph);
         let strides = Strides::of(function, &graph, &loops);
         let mut estimate = Self::default();
+        let mut is_alone = vec![false; graph.size()];
+        for header in loops.headers() {
+            is_alone[header.index()] = true;
+        }
+        for &block in loops.order() {
+            if function[block].body.iter().any(|&it| function[it].op == Op::Group(Group::Barrier)) {
+                loops.around(block).take(MAX_NEST).for_each(|it| is_alone[it.index()] = false);
+            }
+        }
         for &block in loops.order() {
             let (mut rounds, mut waste) = (1.0, 1.0);
-            for header in loops.around(block).take(3) {
+            for header in loops.around(block).take(MAX_NEST) {
                 rounds *= ROUNDS_PER_LOOP;
                 let latch = loops.blocks(header).last().copied().unwrap_or(header);
                 if strides.parts_at(function, latch) {
@@ -65,11 +79,23 @@ impl Estimate {
             let (scalar, vector) = values
                 .map(|&value| costs(function, &strides, value))
                 .fold((LANES, 1.0 + masking), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1));
+            if loops.around(block).next().is_some_and(|header| is_alone[header.index()]) {
+                let body = function[block].body.iter();
+                let sweeps = body.filter(|&&it| reads_in_order(function, &strides, it)).count();
+                estimate.scalar += rounds * SWEEP_COST * sweeps as f64;
+                estimate.sweeps |= sweeps > 0;
+            }
             estimate.scalar += rounds * scalar;
             estimate.vector += rounds * waste * vector;
         }
         estimate
     }
+}
+
+fn reads_in_order(function: &Function, strides: &Strides, value: Value) -> bool {
+    let Instruction { op, ty, args, .. } = &function[value];
+    matches!(op, Op::Load(access) if access.space == Space::Global)
+        && strides.get(args[0]) == Some(ty.bytes().into())
 }
 
 /// What an instruction costs in scalar code, and in vector code.
