@@ -13,9 +13,10 @@ fn translate(input: &[u8]) -> Result<(), Error> {
         module.initial_contents(segment, Addresses::default())?;
     }
     let target = Target::named("cpu").expect("the target exists");
+    let block = (input.len() % 2 == 0).then_some([64, 1, 1]);
     for kernel in module.kernels() {
         module.resources(kernel)?;
-        ptx::translate(&module, kernel, &target, &Variant::default())?;
+        ptx::translate(&module, kernel, &target, &Variant { block, ..Variant::default() })?;
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ LIBRARY = Exclusion(
     r".*(cublas|cufft|cusolver|cusparse|cudnn|nccl)",
 )
 IPC = Exclusion("needs IPC", r"test_ipc|cuIpc|[cC]udaIpc")
+SEVERAL_GPUS = Exclusion("needs several GPUs", r"cudaErrorInvalidDevice: invalid device ordinal")
 MACHINE_CODE = Exclusion("looks at machine code", r"nvdisasm|cuobjdump")
 
 
@@ -35,7 +36,7 @@ class CuPy(PytestClient):
     name = "cupy"
     goal = 97
     sample = 1500
-    exclusions = (LIBRARY, IPC)
+    exclusions = (LIBRARY, IPC, SEVERAL_GPUS)
     source = "cupy==14.2.0"
 
     def packages(self) -> list[str]:

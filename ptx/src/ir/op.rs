@@ -5,7 +5,7 @@ use crate::abi::Hidden;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
-    /// The bits of a scalar, zero-extended.
+    /// The bits of a scalar, zero-extended. A vector can only be 0.
     Constant(u64),
     Phi,
     Read(Variable),

@@ -42,6 +42,14 @@ fn what_the_whole_block_does_together_is_direct() {
 }
 
 #[test]
+fn a_vector_can_be_carried_past_a_guard() {
+    let body = "@%p0 bra END; ld.global.v2.u64 {%rd1, %rd2}, [%rd0]; mov.b64 {%r1, %r2}, %rd2;
+        shfl.sync.bfly.b32 %r1, %r1, 1, 31, -1; bar.sync 0; st.global.v2.u64 [%rd0], {%rd2, %rd1};
+        st.global.u32 [%rd0], %r1;";
+    assert_eq!(forms(body), ["guarded"; 2]);
+}
+
+#[test]
 fn returning_before_a_barrier_is_guarded() {
     for body in [
         "@%p0 bra END; bar.sync 0;",

@@ -121,6 +121,7 @@ impl Module {
         let (op, words) = match ty {
             Type::Bool if bits != 0 => (Op::ConstantTrue, &words[..0]),
             Type::Bool => (Op::ConstantFalse, &words[..0]),
+            _ if ty.lanes() > 1 => (Op::ConstantNull, &words[..0]),
             _ => (Op::Constant, &words[..ty.bits().div_ceil(32) as usize]),
         };
         let ty = self.ty(ty);
