@@ -4,8 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::{Dominators, Graph, Loops, homes, latches};
 use crate::ir::{
-    Atomic, Binary, Block, Comparison, Conversion, Function, Op, Space, Terminator, Value,
+    Atomic, Binary, Block, Comparison, Conversion, Function, Instruction, Op, Space, Terminator,
+    Value,
 };
+
+const MAX_ADDRESS_DEPTH: u32 = 6;
 
 /// A loop whose end depends on memory that other threads write meanwhile.
 pub(crate) struct PollingLoop {
@@ -69,6 +72,22 @@ impl LoopView<'_> {
         self.loops.contains(self.header, self.homes[value.index()])
     }
 
+    /// Whether a value is the same in every round.
+    fn is_fixed(&self, value: Value, depth: u32) -> bool {
+        let instruction = &self.function[value];
+        !self.is_inside(value)
+            || instruction.op.is_pure()
+                && depth > 0
+                && instruction.args.iter().all(|&arg| self.is_fixed(arg, depth - 1))
+    }
+
+    /// A plain load of one address, which polls if there is a fence between its rounds.
+    fn reloads(&self, value: Value) -> bool {
+        let Instruction { op, args, .. } = &self.function[value];
+        matches!(op, Op::Load(it) if it.space != Space::Local && !it.is_racy() && !op.is_pure())
+            && self.is_fixed(args[0], MAX_ADDRESS_DEPTH)
+    }
+
     fn runs_every_round(&self, value: Value) -> bool {
         self.dominators.dominates(self.homes[value.index()], self.latch)
     }
@@ -107,6 +126,9 @@ impl LoopView<'_> {
                 continue;
             }
             slice.pending.extend(&function[value].args);
+            if has_fence && self.reloads(value) {
+                reads.push(value);
+            }
             match function[value].op {
                 op if is_racy_read(op) => reads.push(value),
                 Op::Load(access)
@@ -115,11 +137,6 @@ impl LoopView<'_> {
                     // Unoptimised code keeps what it read in its frame.
                     through_memory = true;
                     slice.pending.extend(self.values().filter(|&v| is_racy_read(function[v].op)));
-                }
-                op @ Op::Load(_)
-                    if has_fence && !op.is_pure() && !self.is_inside(function[value].args[0]) =>
-                {
-                    reads.push(value);
                 }
                 Op::Phi if !self.loops.is_header(self.homes[value.index()]) => {
                     self.add_branches_into(&mut slice, self.homes[value.index()]);

@@ -101,6 +101,10 @@ fn waits_that_may_be_within_the_block_are_scheduled() {
     for body in [
         "L: atom.global.cas.b32 %r1, [%rd0], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra L;".into(),
         "L: ld.volatile.shared.u32 %r1, [s]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;".into(),
+        "L: ld.shared.u32 %r1, [s]; membar.cta; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;".into(),
+        "ld.global.u64 %rd1, [%rd0]; cvta.shared.u64 %rd2, s; st.global.u64 [%rd0], %rd2;
+            L: ld.u32 %r1, [%rd1+8]; membar.sys; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;"
+            .into(),
         // It goes on while nothing changes.
         "mov.u32 %r2, 0; L: ld.volatile.global.u32 %r1, [%rd0]; setp.eq.u32 %p1, %r1, %r2;
             mov.u32 %r2, %r1; @%p1 bra L;"
