@@ -3,21 +3,15 @@
 mod addresses;
 mod arguments;
 mod checks;
-mod columns;
-mod disguises;
 mod edit;
 mod faults;
 mod frames;
 mod fusion;
 mod geometry;
-mod inductions;
 mod inline;
-mod lanes;
 mod legalise;
 mod loops;
-mod odds;
 mod ranges;
-mod rows;
 mod services;
 mod shared;
 mod simplify;
@@ -28,6 +22,7 @@ mod textures;
 mod threading;
 mod tidy;
 mod variables;
+mod vectors;
 
 pub(crate) use shared::{ARENA_ALIGN, SharedMemory};
 
@@ -107,9 +102,9 @@ const THREADS: &[(&str, Pass)] = passes! {
 
 /// Shows a CPU's compiler what neighbouring threads have in common. Scalar code is faster without.
 const VECTORS: &[(&str, Pass)] = passes! {
-    "rows": |c| rows::fold_block(c),
-    "counters": |c| inductions::share_counters(&mut c.function),
-    "columns": |c| columns::separate_columns(&mut c.function, &c.variant),
+    "rows": |c| vectors::fold_block(c),
+    "counters": |c| vectors::share_counters(&mut c.function),
+    "columns": |c| vectors::separate_columns(&mut c.function, &c.variant),
 };
 
 /// Leaves only what the writers know.
@@ -122,15 +117,15 @@ const LOWERING: &[(&str, Pass)] = passes! {
     "legalise": |c| legalise::legalise(&mut c.function, c.target),
     "simplify": |c| simplify(&mut c.function),
     "split addresses": |c| addresses::split_addresses(c),
-    "extensions": |c| if c.target.faulty_vectoriser { disguises::hide_extensions(&mut c.function) },
-    "divergence": |c| if c.target.faulty_vectoriser && c.for_vectors { disguises::reveal_divergence(&mut c.function) },
+    "extensions": |c| if c.target.faulty_vectoriser { vectors::hide_extensions(&mut c.function) },
+    "divergence": |c| if c.target.faulty_vectoriser && c.for_vectors { vectors::reveal_divergence(&mut c.function) },
     "service calls": |c| services::hide_constants(&mut c.function),
     "arguments": |c| arguments::bind_arguments(c),
     "simplify": |c| simplify(&mut c.function),
     "reducible": |c| loops::make_reducible(&mut c.function),
     "latches": |c| loops::unify_latches(&mut c.function),
     "switch edges": |c| loops::split_switch_edges(&mut c.function),
-    "odds": |c| if c.target.llvm_intrinsics && c.for_vectors { odds::mark_usual_outcomes(&mut c.function) },
+    "odds": |c| if c.target.llvm_intrinsics && c.for_vectors { vectors::mark_usual_outcomes(&mut c.function) },
 };
 
 /// `observe` sees the kernel after each named pass.
@@ -205,7 +200,7 @@ impl Compilation<'_> {
         trial.variant.check = false;
         trial.apply(VECTORS, &mut |_, _| {})?;
         trial.apply(LOWERING, &mut |_, _| {})?;
-        let lanes = lanes::choose(&trial.function, trial.local_size());
+        let lanes = vectors::choose_lanes(&trial.function, trial.local_size());
         // Tests of 64-bit addresses are slow in vectors, which pay only for much other work.
         Ok(lanes.or(self.variant.check.then_some(1)))
     }

@@ -11,13 +11,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::choose::TOO_TANGLED;
 use super::regions::{Region, divergent_regions};
+use super::unguarded::{hoist_invariants, keep_last_results, run_by_all};
 use crate::Variant;
-use crate::analysis::{Graph, Loops, homes};
-use crate::ir::{
-    Barrier, Block, Builder, Function, Group, Instruction, Op, Space, Terminator, Type, Value,
-    Variable,
-};
-use crate::passes::edit::{build, copy_blocks, isolate_runs, replace_uses};
+use crate::analysis::{Graph, Loops};
+use crate::ir::{Barrier, Block, Builder, Function, Group, Op, Terminator, Type, Value, Variable};
+use crate::passes::edit::{build, copy_blocks, isolate_runs};
 use crate::passes::variables::{demote_phis, restore_within_rounds};
 
 /// Returns whether anything needed a guard. Fails with the reason if that is too much work.
@@ -54,87 +52,6 @@ pub(super) fn transform(
     build(function, |b| rows.iter().for_each(|row| row.link(b)));
     restore_within_rounds(function);
     Ok(true)
-}
-
-/// The collectives, and the arithmetic that leads up to each shuffle. A guard would cost more than
-/// that does, and would hide which lane the shuffle reads.
-fn run_by_all(function: &Function, is_collective: impl Fn(Op) -> bool) -> FxHashSet<Value> {
-    const MAX_LEAD: usize = 24;
-    let mut values = FxHashSet::default();
-    for block in &function.blocks {
-        let mut lead = 0;
-        for &value in block.body.iter().rev() {
-            let op = function[value].op;
-            let is_member = is_collective(op) || lead > 0 && op.is_harmless();
-            values.extend(is_member.then_some(value));
-            lead = match op {
-                Op::Group(Group::Shuffle) => MAX_LEAD,
-                _ if is_member => lead.saturating_sub(1),
-                _ => 0,
-            };
-        }
-    }
-    values
-}
-
-/// Moves to the entry what depends only on the launch and the thread, if another block uses it.
-/// Carried past a guard, it could no longer be seen to be the same in neighbouring threads.
-fn hoist_invariants(function: &mut Function, loops: &Loops, regions: &[Region]) {
-    let homes = homes(function);
-    let mut is_invariant: Vec<bool> =
-        function.instructions.iter().map(|it| matches!(it.op, Op::Constant(_))).collect();
-    let mut pending: Vec<Value> = Vec::new();
-    for &block in loops.order() {
-        for &value in &function[block].body {
-            let Instruction { op, args, .. } = &function[value];
-            let is_fixed_load = op.access().is_some_and(|it| it.space == Space::Parameter)
-                && function.as_constant(args[0]).is_some();
-            is_invariant[value.index()] = (op.is_harmless() || is_fixed_load)
-                && args.iter().all(|arg| is_invariant[arg.index()]);
-        }
-    }
-    for &block in regions.iter().flat_map(|region| &region.blocks) {
-        let data = &function[block];
-        let args =
-            data.body.iter().flat_map(|&it| &function[it].args).chain(data.terminator.args());
-        pending.extend(args.filter(|it| is_invariant[it.index()] && homes[it.index()] != block));
-    }
-    let mut moving = FxHashSet::default();
-    while let Some(value) = pending.pop() {
-        if homes[value.index()] != Block::ENTRY && moving.insert(value) {
-            pending.extend(&function[value].args);
-        }
-    }
-    for &block in loops.order() {
-        let moved: Vec<Value> =
-            function[block].body.extract_if(.., |value| moving.contains(value)).collect();
-        function[Block::ENTRY].body.extend(moved);
-    }
-}
-
-/// A thread that has left a loop still passes its collectives while others go round. So for uses
-/// after the loop, it copies each result in the rounds that are its own.
-fn keep_last_results(function: &mut Function, loops: &Loops, collectives: &FxHashSet<Block>) {
-    let mut copies = FxHashMap::default();
-    let always = function.constant(Type::Bool, 1);
-    for block in function.block_ids().filter(|block| collectives.contains(block)) {
-        let Some(header) = loops.around(block).next() else { continue };
-        let Terminator::Jump(after) = function[block].terminator else { continue };
-        let mut kept = Vec::new();
-        for value in function[block].body.clone() {
-            let Instruction { ty, origin, .. } = function[value];
-            if ty != Type::Void {
-                let copy = function.create(Op::Select, ty, &[always, value, value], origin);
-                copies.insert(value, (header, copy));
-                kept.push(copy);
-            }
-        }
-        function[after].body.splice(0..0, kept);
-    }
-    replace_uses(function, |b, value| match copies.get(&value) {
-        Some(&(header, copy)) if !loops.contains(header, b.current_block()) => copy,
-        _ => value,
-    });
 }
 
 /// What every thread does between two segments.

@@ -10,6 +10,7 @@ mod leader;
 mod pairing;
 mod regions;
 mod scheduled;
+mod unguarded;
 mod waits;
 
 use board::Board;

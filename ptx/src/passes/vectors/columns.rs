@@ -6,10 +6,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::edit::{Site, rewrite};
-use super::ranges::Ranges;
 use crate::Variant;
 use crate::ir::{Binary, Builder, Comparison, Conversion, Function, Op, Thread, Type, Value};
+use crate::passes::edit::{Site, rewrite};
+use crate::passes::ranges::Ranges;
 
 /// A value as `rest + step * x`, where `x` is the thread's place in its row.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ struct Columns<'a> {
     sums: FxHashMap<Value, Sum>,
 }
 
-pub(super) fn separate_columns(function: &mut Function, variant: &Variant) {
+pub(crate) fn separate_columns(function: &mut Function, variant: &Variant) {
     if let Some([width, height, _]) = variant.block {
         rewrite(function, |b, site| {
             let id = |axis| b.thread(Thread::Id(axis));

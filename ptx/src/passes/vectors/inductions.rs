@@ -5,11 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::edit::{Replacements, build};
 use crate::analysis::{Graph, Loops, Strides, homes};
 use crate::ir::{Binary, Function, Group, Op, Value};
+use crate::passes::edit::{Replacements, build};
 
-pub(super) fn share_counters(function: &mut Function) {
+pub(crate) fn share_counters(function: &mut Function) {
     let graph = Graph::of(function);
     let loops = Loops::of(&graph);
     let strides = Strides::of(function, &graph, &loops);

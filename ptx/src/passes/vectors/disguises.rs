@@ -1,9 +1,9 @@
 //! Hides from Intel's CPU vectoriser what it gets wrong, behind a zero that it cannot know.
 
-use super::edit::{build, rewrite};
 use crate::abi::Hidden;
 use crate::analysis::{Graph, Loops, Strides};
 use crate::ir::{Binary, Builder, Conversion, Function, Op, Type, Value, WorkItem};
+use crate::passes::edit::{build, rewrite};
 
 fn unknown_zero(b: &Builder, ty: Type) -> Value {
     b.resize_unsigned(b.hidden(Hidden::Zero), ty)
@@ -11,7 +11,7 @@ fn unknown_zero(b: &Builder, ty: Type) -> Value {
 
 /// It takes a value that is extended with its sign to step from thread to thread as it did before,
 /// though it may wrap round, or have been shifted up first. Only an index never does.
-pub(super) fn hide_extensions(function: &mut Function) {
+pub(crate) fn hide_extensions(function: &mut Function) {
     let is_data = find_data(function);
     rewrite(function, |b, site| {
         let &value = site.args.first()?;
@@ -55,7 +55,7 @@ fn find_data(function: &Function) -> Vec<bool> {
 /// Where threads meet again with values that were the same for all on each way, it can miss that
 /// they now differ, and send all lanes after the first. So one of those values gets a term that
 /// depends on the thread.
-pub(super) fn reveal_divergence(function: &mut Function) {
+pub(crate) fn reveal_divergence(function: &mut Function) {
     let graph = Graph::of(function);
     let loops = Loops::of(&graph);
     let strides = Strides::of(function, &graph, &loops);

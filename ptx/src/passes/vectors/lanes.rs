@@ -3,9 +3,9 @@
 //! A CPU has no quick way to gather or scatter, and vector code takes Intel's compiler three to ten
 //! times as long to build. So a kernel is left scalar unless vectors promise a clear gain.
 
-use super::geometry::is_subgroup_op;
 use crate::analysis::{Graph, Loops, Strides};
 use crate::ir::{Binary, Function, Group, Instruction, Op, Space, Value};
+use crate::passes::geometry::is_subgroup_op;
 
 /// The costs below are in cycles for this many work-items.
 const LANES: f64 = 8.0;
@@ -21,7 +21,7 @@ const LARGE: usize = 1000;
 const WIDE_GAIN: f64 = 3.0;
 
 /// Gives nothing if the vendor's compiler may choose.
-pub(super) fn choose(function: &Function, local_size: Option<[u32; 3]>) -> Option<u32> {
+pub(crate) fn choose_lanes(function: &Function, local_size: Option<[u32; 3]>) -> Option<u32> {
     if function.contains(is_subgroup_op) {
         return Some(32);
     }

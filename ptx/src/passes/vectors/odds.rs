@@ -6,7 +6,7 @@ use crate::ir::{Binary, Comparison, Function, Op, Terminator, Value};
 
 const MAX_DEPTH: u32 = 4;
 
-pub(super) fn mark_usual_outcomes(function: &mut Function) {
+pub(crate) fn mark_usual_outcomes(function: &mut Function) {
     let graph = Graph::of(function);
     let strides = Strides::of(function, &graph, &Loops::of(&graph));
     for block in function.block_ids() {

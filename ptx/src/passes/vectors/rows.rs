@@ -3,17 +3,17 @@
 //! A CPU's compiler makes vectors along a row. It cannot tell that the lanes of a warp count up, or
 //! that they share the warp's number, unless each warp is a row of its own.
 
-use super::Compilation;
-use super::edit::rewrite;
-use super::geometry::{is_subgroup_op, specialise};
 use crate::abi::Form;
 use crate::analysis::{Graph, Loops, Strides};
 use crate::ir::{Binary, Function, Op, Thread, Value};
+use crate::passes::Compilation;
+use crate::passes::edit::rewrite;
+use crate::passes::geometry::{is_subgroup_op, specialise};
 
 /// A shorter row would not fill the widest vectors.
 const MIN_ROW: u32 = 16;
 
-pub(super) fn fold_block(compilation: &mut Compilation) {
+pub(in crate::passes) fn fold_block(compilation: &mut Compilation) {
     let Compilation { function, variant, interface, .. } = compilation;
     // A checked kernel reports the thread's own coordinates.
     let keeps_shape = variant.check
