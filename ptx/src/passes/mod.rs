@@ -93,7 +93,7 @@ const THREADS: &[(&str, Pass)] = passes! {
     "simplify": |c| simplify(&mut c.function),
     "reducible": |c| loops::make_reducible(&mut c.function),
     "latches": |c| loops::unify_latches(&mut c.function),
-    "lock-step": |c| if c.variant.threads() != Some(1) { threading::mark_lock_step(&mut c.function) },
+    "lock-step": |c| threading::mark_lock_step(&mut c.function, &c.variant),
     "shared gap": |c| if c.variant.check { checks::leave_gap(c) },
     "synchronise": |c| threading::synchronise(c),
     "simplify": |c| simplify(&mut c.function),

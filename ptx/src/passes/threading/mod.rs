@@ -7,6 +7,7 @@ mod direct;
 mod exchange;
 mod guarded;
 mod leader;
+mod lock_step;
 mod pairing;
 mod regions;
 mod scheduled;
@@ -17,40 +18,21 @@ use board::Board;
 use choose::{Kernel, check_fast_forms, is_barrier, is_warp_op};
 use direct::Lanes;
 use exchange::Exchange;
+pub(super) use lock_step::mark_lock_step;
 
 use super::Compilation;
-use super::edit::rewrite;
 use super::geometry::is_subgroup_op;
 use super::simplify::simplify;
 use crate::Warps;
 use crate::abi::Form;
 use crate::analysis::{Graph, Loops, PollingLoop, polling_loops};
-use crate::ir::{Access, Block, Function, Op, Origin, Sharing, Space, Terminator, Type, Warp};
+use crate::ir::{Block, Op, Origin, Terminator, Type};
 
 const MAX_THREADS: u32 = 1024;
 /// Optimising a scheduled kernel of more instructions can take Intel's CPU compiler half a minute.
 const MAX_OPTIMISED_SCHEDULED: usize = 4_000;
 /// Lock step brings many more waits.
 const MAX_OPTIMISED_LOCK_STEP: usize = 1_500;
-
-/// Older code synchronises a warp through volatile shared memory alone, so such accesses count as
-/// warp operations.
-pub(super) fn mark_lock_step(function: &mut Function) {
-    let generic_may_be_shared = function.contains(|op| op == Op::ToGeneric(Space::Shared));
-    rewrite(function, |b, site| {
-        let Some(Access { space, sharing: Sharing::Volatile }) = site.op.access() else {
-            return None;
-        };
-        (space == Space::Shared || space == Space::Generic && generic_may_be_shared).then(|| {
-            b.warp(Warp::Converge, &[]);
-            let access = b.emit(site.op, b.ty(site.value), &site.args);
-            if matches!(site.op, Op::Store(_)) {
-                b.warp(Warp::Converge, &[]);
-            }
-            access
-        })
-    });
-}
 
 /// Leaves only OpenCL's collective operations. Loops must have one latch each.
 pub(super) fn synchronise(compilation: &mut Compilation) {
@@ -120,27 +102,6 @@ fn may_exit_before_warp_op(kernel: &Kernel) -> bool {
     })
 }
 
-/// All lanes of a warp in lock step may run the same code on the same memory, as if they were one
-/// thread. So none may write until the others have done the reads that come before.
-fn converge_before_writes(function: &mut Function) {
-    for block in function.block_ids() {
-        let mut may_have_read = true;
-        for value in std::mem::take(&mut function[block].body) {
-            let op = function[value].op;
-            if op.access().is_some_and(|access| access.space != Space::Local) {
-                if may_have_read && !matches!(op, Op::Load(_)) {
-                    let origin = function[value].origin;
-                    let meeting =
-                        function.create(Op::Warp(Warp::Converge), Type::Void, &[], origin);
-                    function[block].body.push(meeting);
-                }
-                may_have_read = !matches!(op, Op::Store(_));
-            }
-            function[block].body.push(value);
-        }
-    }
-}
-
 fn schedule(compilation: &mut Compilation) {
     let function = &mut compilation.function;
     let graph = Graph::of(function);
@@ -158,7 +119,7 @@ fn schedule(compilation: &mut Compilation) {
     }
 
     if compilation.lock_step && compilation.variant.threads() != Some(1) {
-        converge_before_writes(function);
+        lock_step::converge_before_writes(function);
     }
 
     let offset = compilation.shared_bytes.next_multiple_of(4);
