@@ -104,12 +104,16 @@ impl Module {
             }
         };
         let earlier = &mut self.entries[known.get().0.0 as usize];
-        if let (Definition::Variable(first), Definition::Variable(second)) =
-            (&earlier.definition, &entry.definition)
-            && [known.get().1, linkage] == [Linkage::Common; 2]
+        // Link-time optimisation leaves a copy of such a definition from each of its inputs.
+        if matches!(linkage, Linkage::Common | Linkage::Weak)
+            && known.get().1 == linkage
+            && earlier.is_defined
+            && same_kind(earlier, &entry)
         {
-            // Link-time optimisation leaves one from each of its inputs.
-            if second.bytes() > first.bytes() {
+            if let (Linkage::Common, Definition::Variable(first), Definition::Variable(second)) =
+                (linkage, &earlier.definition, &entry.definition)
+                && second.bytes() > first.bytes()
+            {
                 *earlier = entry;
             }
             return Ok(());

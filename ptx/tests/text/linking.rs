@@ -27,6 +27,7 @@ fn a_strong_definition_beats_weak_ones_in_any_order() {
     assert_eq!(shared_bytes(&link(&[CALLER, &weak, &strong, &weak]).unwrap()), 2);
     assert_eq!(shared_bytes(&link(&[&strong, &weak, CALLER]).unwrap()), 2);
     assert_eq!(shared_bytes(&link(&[&weak, &callee(".weak", 3), CALLER]).unwrap()), 1);
+    assert_eq!(shared_bytes(&link(&[&(weak.clone() + &callee(".weak", 3)), CALLER]).unwrap()), 1);
     let weak_beside_caller = format!("{weak}\n.entry k() {{ call f; }}");
     assert_eq!(shared_bytes(&link(&[&weak_beside_caller, &strong]).unwrap()), 2);
 }
