@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 
 import pytest
@@ -75,7 +76,8 @@ def test_the_library_in_place_of_its_folder(zluda):
 
 def test_a_rival_driver(zluda, tmp_path):
     rival = library(tmp_path / "libcuda.so.1", "int cuInit;")
-    assert str(rival) in complaints(zluda, 0, LD_LIBRARY_PATH=str(tmp_path))["search path"]
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("LD_LIBRARY_PATH")]))
+    assert str(rival) in complaints(zluda, 0, LD_LIBRARY_PATH=path)["search path"]
 
 
 def test_an_unwritable_cache(zluda, tmp_path):

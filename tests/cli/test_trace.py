@@ -74,7 +74,8 @@ def test_a_program_is_recorded_with_decoded_arguments(zluda, own_program, tmp_pa
 def test_preloading_needs_no_settings(zluda, own_program, tmp_path):
     (tmp_path / "lib").symlink_to(zluda.root / "lib")
     env = os.environ | {"LD_PRELOAD": str(tmp_path / "lib" / "libzluda_dump.so")}
-    env["LD_LIBRARY_PATH"] = str(tmp_path / "lib")
+    folders = [str(tmp_path / "lib"), env.get("LD_LIBRARY_PATH")]
+    env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     assert (
         subprocess.check_output(own_program("launches"), cwd=tmp_path, env=env, text=True) == OUTPUT
     )

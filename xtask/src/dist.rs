@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use tempfile::TempDir;
 
 use crate::packages::{self, Format};
 use crate::process::{CommandExt, cargo, command};
@@ -76,7 +77,9 @@ impl Layout {
         places: &[(&str, &str)],
         finish: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
-        let scratch = files::scratch("layout")?;
+        // A rename cannot leave its file system.
+        let parent = files::make_folder(root.with_file_name(""))?;
+        let scratch = TempDir::with_prefix_in("layout-", parent)?;
         let new = scratch.path().join("new");
         for (output, place) in places {
             let place = new.join(place);

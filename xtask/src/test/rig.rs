@@ -25,7 +25,12 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub fn new(options: &'a Options) -> Result<Self> {
-        Ok(Self { options, scratch: files::scratch("test")?, layout: OnceCell::new() })
+        // LD_PRELOAD takes a space for the end of a path.
+        let scratch = match files::root().to_string_lossy().contains(' ') {
+            true => TempDir::with_prefix("zluda-test-")?,
+            false => files::scratch("test")?,
+        };
+        Ok(Self { options, scratch, layout: OnceCell::new() })
     }
 
     pub fn only(&self) -> &[String] {
