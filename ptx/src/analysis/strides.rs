@@ -1,5 +1,6 @@
-//! How values differ between threads that are neighbours along x. No result depends on this, so where
-//! it is hard to tell, as after a loop that threads leave in different rounds, it guesses.
+//! How values differ between threads that are neighbours along x. Where that is hard to tell, as
+//! after a loop that threads leave in different rounds, it guesses. So it may decide where a
+//! precaution is taken, but must never be the proof that a rewrite keeps a value.
 
 use super::{Graph, Loops, Tracer};
 use crate::ir::{Binary, Block, Conversion, Function, Op, Space, Thread, Value, WorkItem};
