@@ -58,8 +58,10 @@ impl Writer<'_> {
 
     pub(super) fn unary(&mut self, value: Value, op: Unary, a: Id) {
         let function = match op {
+            // Intel's GPU compiler 1.0.12504 ends the process when it reads `OpLogicalNot`.
             Unary::Not if self.function[value].ty == Type::Bool => {
-                return self.define(value, Spv::LogicalNot, &[a]);
+                let truth = self.module.constant(Type::Bool, 1);
+                return self.define(value, Spv::LogicalNotEqual, &[a, truth]);
             }
             Unary::Not => return self.define(value, Spv::Not, &[a]),
             Unary::FNeg => return self.define(value, Spv::FNegate, &[a]),
