@@ -1,6 +1,7 @@
 //! The devices that programs see.
 
 mod attributes;
+mod defects;
 mod discovery;
 mod profile;
 

@@ -142,6 +142,9 @@ impl Request<'_> {
 
     fn compile(&self, Translation { code, interface }: Translation) -> Result<Build, Failure> {
         let profile = &self.code.device.profile;
+        if let Some(refusal) = profile.old_driver.as_ref().and_then(|it| it.refusal(&interface)) {
+            return Err(Failure::new(CUDA_ERROR_NOT_SUPPORTED, refusal));
+        }
         let program = match profile.target.language {
             Language::SpirV => Program::from_spirv(&self.backend.opencl, &code),
             Language::OpenClC | Language::OpenClCWithPtx => {
@@ -155,6 +158,9 @@ impl Request<'_> {
             if profile.emulates_doubles(&interface) {
                 message += "\nThe kernel needs double precision. An older compiler emulates it \
                             only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
+            }
+            if let Some(driver) = &profile.old_driver {
+                message = format!("{message}\n{}", driver.advice());
             }
             let code = if error.is_out_of_memory() {
                 CUDA_ERROR_OUT_OF_MEMORY

@@ -6,6 +6,7 @@ use std::ffi::CString;
 use ptx::abi::{Argument, Hidden, Interface};
 use ptx::{Doubles, Language, Target, Variant, Warps};
 
+use super::defects::OldDriver;
 use crate::opencl::{Kind, Properties, Scheme};
 use crate::os;
 use crate::settings::SETTINGS;
@@ -22,6 +23,7 @@ pub struct Profile {
     pub preferred: bool,
     /// What the user must know before trusting its results.
     pub caveat: Option<&'static str>,
+    pub old_driver: Option<OldDriver>,
     /// Kernels can use host memory that OpenCL did not allocate.
     pub reaches_host_memory: bool,
     pub scheme: Scheme,
@@ -71,6 +73,7 @@ impl Profile {
         };
         let like_nvidia = nvidia || SETTINGS.plain_opencl;
         let intel = device.vendor_id == INTEL && device.platform_name.starts_with("Intel");
+        let intel_gpu = intel && device.kind == Kind::Gpu;
         let target = target(device, intel, nvidia);
         Ok(Self {
             limits: limits(device, &target),
@@ -79,6 +82,7 @@ impl Profile {
             caveat: is_unreliable_pocl(device).then_some(
                 "PoCL miscompiles some kernels with barriers unless POCL_WORK_GROUP_METHOD=cbs is set",
             ),
+            old_driver: OldDriver::of(device).filter(|_| intel_gpu),
             reaches_host_memory: !like_nvidia && (device.system_memory || device.kind == Kind::Cpu),
             scheme,
             // With SVM, managed memory stays on the host.
