@@ -52,6 +52,7 @@ class Bench:
     zluda: Path
     scratch: Path
     timeout: float
+    emulator: Path | None  # A launcher that runs a program on an emulated GPU.
 
     @property
     def tally(self) -> Path:
@@ -65,6 +66,8 @@ class Bench:
         self, command: Sequence[str | Path], settings: dict[str, str], cwd: Path | None = None
     ) -> subprocess.Popen[bytes]:
         self.tally.write_bytes(b"")
+        if self.emulator:
+            command = [self.emulator, *command]
         with (self.scratch / "output").open("wb") as output:
             process = subprocess.Popen(
                 [self.zluda, "run", "--", *command],

@@ -52,6 +52,15 @@ class PytestClient(Client):
             "PYTHONHASHSEED": "0",
         }
 
+    def emulated_children(self, emulator: Path) -> dict[str, str]:
+        """The settings that make `sys.executable` go through the emulator's launcher."""
+        # Python looks for its environment next to this file.
+        script = self.environment / "bin/emulated-python"
+        if not script.exists():
+            script.write_text('#!/bin/sh\nexec "$CLIENTS_EMULATOR" "${0%/*}/python" "$@"\n')
+            script.chmod(0o755)
+        return {"PYTHONEXECUTABLE": str(script), "CLIENTS_EMULATOR": str(emulator)}
+
     def tests(self, bench: Bench) -> list[str]:
         listing = self.home / "tests.json"
         if not listing.exists() or not self.suite()[0].is_relative_to(self.home):
@@ -84,6 +93,8 @@ class PytestClient(Client):
         (bench.scratch / "wanted").write_text(json.dumps(wanted))
         (bench.scratch / "events").write_text("")
         settings = self.settings() | {"CLIENTS_FOLDER": str(bench.scratch)}
+        if bench.emulator:
+            settings |= self.emulated_children(bench.emulator)
         process = bench.start(command, settings, cwd=root)
         current, since, line = None, time.monotonic(), ""
         with (bench.scratch / "events").open() as events:

@@ -50,8 +50,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--timeout", type=positive, default=600, metavar="SECONDS", help="for each test")
     add("--jobs", type=positive, default=os.cpu_count(), help="processes to run at once")
     add("--zluda", type=Path, default=TARGET / "dist/bin/zluda", help="the launcher")
+    add("--emulator", type=Path, metavar="LAUNCHER", help="runs each program on an emulated GPU")
     add("--results", type=Path, default=TARGET / "clients/results", metavar="FOLDER")
     options = parser.parse_args()
+    if options.emulator:
+        options.results /= options.emulator.name
     if unknown := set(options.names) - set(CLIENTS):
         parser.error(f"no client is called {unknown.pop()}: choose from {', '.join(CLIENTS)}")
     if not options.zluda.is_file():
@@ -67,8 +70,9 @@ def draw(tests: list[str], seed: int, size: int | None) -> list[str]:
 
 @contextmanager
 def new_bench(options: argparse.Namespace) -> Iterator[Bench]:
+    emulator = options.emulator.absolute() if options.emulator else None
     with tempfile.TemporaryDirectory(prefix="clients-") as scratch:
-        yield Bench(options.zluda.absolute(), Path(scratch), options.timeout)
+        yield Bench(options.zluda.absolute(), Path(scratch), options.timeout, emulator)
 
 
 def run_tests(client: Client, due: list[str], log: Journal, options: argparse.Namespace) -> None:
@@ -138,6 +142,8 @@ def main() -> int:
         notes += [f"- {name}: {it.test}: {it.detail}\n" for it in score.passed if it.detail]
         launched = any(result.launches for result in score.passed)
         all_reach_goal &= launched and score.percent >= client.goal
+    if options.emulator:
+        notes.insert(0, f"- Run on an emulator of {options.emulator.name}, not on hardware.\n")
     report = table(rows) + "\n" + "".join(notes)
     (options.results / "table.md").write_text(report)
     print(report, end="")

@@ -11,6 +11,8 @@ from corpus import POISON, Case
 GUARD = POISON * 64
 # Some `wmma` cases on doubles have a stride that leads past their input, where the GPU had zeros.
 PADDING = bytes(256)
+# The most that CUDA's error log holds.
+LOG_BYTES = 25600
 
 
 class DriverError(Exception):
@@ -24,6 +26,7 @@ class ModuleRejected(DriverError):
 class Driver:
     def __init__(self, path: str) -> None:
         self._library = ctypes.CDLL(path)
+        self._log_position = c_uint()
         device, context = c_int(), c_void_p()
         self._call("cuInit", c_uint(0))
         self._call("cuDeviceGet", byref(device), c_int(0))
@@ -86,4 +89,12 @@ class Driver:
             raise DriverError(f"the library does not export {name}")
         status = function(*arguments)
         if status != 0:
-            raise error(f"{name} returned {status}")
+            raise error(f"{name} returned {status}{self._logged_errors()}")
+
+    def _logged_errors(self) -> str:
+        """What the library has logged since the last look, if it is of CUDA 12.9 or later."""
+        dump = getattr(self._library, "cuLogsDumpToMemory", None)
+        text, size = ctypes.create_string_buffer(LOG_BYTES), c_size_t(LOG_BYTES)
+        if dump is None or dump(byref(self._log_position), text, byref(size), c_uint(0)) != 0:
+            return ""
+        return "".join(f"\n  {line}" for line in text.value.decode(errors="replace").splitlines())

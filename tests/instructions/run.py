@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,9 @@ def parse_arguments() -> argparse.Namespace:
         default=60,
         help="per case (default: %(default)s)",
     )
+    add("--python", metavar="PATH", help="the interpreter of the workers (default: this one)")
+    add("--refusal", metavar="TEXT", help="mark a failure as refused if its error has this text")
+    add("--allow-none", action="store_true", help="it is no error if no case matches")
     add("--verbose", action="store_true", help="name the cases that pass too")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--list", action="store_true", help="print the selected cases")
@@ -99,6 +103,10 @@ def execute(
             worker.stop()
 
 
+def is_refused(outcome: list[bytes] | CaseError, message: str | None) -> bool:
+    return message is not None and isinstance(outcome, CaseError) and message in str(outcome)
+
+
 def print_table(cases: Sequence[Case], failed: set[str]) -> None:
     total: Counter[tuple[str, str]] = Counter()
     passed: Counter[tuple[str, str]] = Counter()
@@ -116,6 +124,9 @@ def main() -> int:
     options = parse_arguments()
     stored = corpus.load(options.corpus)
     cases = [case for case in stored if is_selected(case, options.only, options.tier)]
+    if not cases and options.allow_none:
+        print("0 passed, 0 failed")
+        return 0
     if not cases:
         print(f"no case in {options.corpus} matches", file=sys.stderr)
         return 2
@@ -128,6 +139,8 @@ def main() -> int:
             )
         return 0
 
+    if options.python:
+        multiprocessing.set_executable(options.python)
     failed: set[str] = set()
     recorded: dict[str, Case] = {}
     outcomes = execute(cases, options.lib, options.jobs, options.timeout)
@@ -145,7 +158,8 @@ def main() -> int:
             problems = compare.differences(case, outcome)
         if problems:
             failed.add(case.id)
-            print(f"FAIL {case.id} ({case.tier})", *problems, sep="\n  ", flush=True)
+            remark = " (refused)" if is_refused(outcome, options.refusal) else ""
+            print(f"FAIL {case.id} ({case.tier}){remark}", *problems, sep="\n  ", flush=True)
         elif options.verbose:
             print(f"ok   {case.id}", flush=True)
     if recorded:

@@ -8,12 +8,13 @@ import difflib
 import fnmatch
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,10 +27,16 @@ SEARCH_PATH = "LD_LIBRARY_PATH"
 ROUTES = ("library-path", "preload", "launcher", "tracer")
 SUPPORT = "support"
 MAX_REPORT_LINES = 60
+# How the transcript ends when the CHECK of the support headers meets an error.
+FAILED_CHECK = re.compile(r"^.*: (cudaError|CUDA_ERROR_)\w+\n\[exit 1\]\n\Z", re.MULTILINE)
 
 
 class Failure(Exception):
     """One program failed; the message says how."""
+
+
+class Refusal(Failure):
+    """A program was right until the driver gave it an error, and said why."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +99,13 @@ def invocation(binary: Path, lib_dir: Path | None, via: str) -> tuple[list[str],
     return command, env
 
 
-def execute(binary: Path, lib_dir: Path | None, via: str, timeout: float) -> tuple[str, str]:
+def execute(
+    binary: Path, lib_dir: Path | None, via: str, prefix: Path | None, timeout: float
+) -> tuple[str, str]:
     """Run a program. Returns its transcript (stdout, then how it ended) and its stderr."""
     command, env = invocation(binary, lib_dir, via)
+    if prefix:
+        command.insert(-1, str(prefix.absolute()))
     try:
         result = subprocess.run(
             command, env=env, cwd=binary.parent, capture_output=True, timeout=timeout, check=False
@@ -114,7 +125,13 @@ def record(recording: Path, transcript: str, stderr: str) -> None:
     recording.write_text(transcript, encoding="utf-8")
 
 
-def compare(recording: Path, transcript: str, stderr: str) -> None:
+def is_refused(expected: str, transcript: str, stderr: str, message: str) -> bool:
+    ending = FAILED_CHECK.search(transcript)
+    was_right = ending is not None and expected.startswith(transcript[: ending.start()])
+    return was_right and message in stderr.partition("zluda: error: ")[2]
+
+
+def compare(recording: Path, transcript: str, stderr: str, refusal: str | None) -> None:
     if not recording.exists():
         raise Failure(f"{recording.name} is missing")
     expected = recording.read_text(encoding="utf-8")
@@ -122,7 +139,9 @@ def compare(recording: Path, transcript: str, stderr: str) -> None:
         diff = difflib.unified_diff(
             expected.splitlines(True), transcript.splitlines(True), "expected", "actual", n=1
         )
-        raise Failure("".join(diff) + (f"stderr:\n{stderr}" if stderr else ""))
+        refused = refusal is not None and is_refused(expected, transcript, stderr, refusal)
+        kind = Refusal if refused else Failure
+        raise kind("".join(diff) + (f"stderr:\n{stderr}" if stderr else ""))
 
 
 def report(name: str, failure: Failure) -> None:
@@ -130,7 +149,8 @@ def report(name: str, failure: Failure) -> None:
     if len(lines) > MAX_REPORT_LINES:
         half = MAX_REPORT_LINES // 2
         lines[half:-half] = [f"... {len(lines) - 2 * half} lines left out ..."]
-    print(f"FAIL {name}", *lines, sep="\n    ", flush=True)
+    remark = " (refused)" if isinstance(failure, Refusal) else ""
+    print(f"FAIL {name}{remark}", *lines, sep="\n    ", flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -139,12 +159,16 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--lib-dir", type=Path, metavar="DIR", help=f"holds the {LIBRARY} under test")
     add("--via", choices=ROUTES, default=ROUTES[0], help="how programs find the library")
+    add("--prefix", type=Path, metavar="PATH", help="start each program through this one")
+    add("--refusal", metavar="TEXT", help="mark a failure as refused if its error has this text")
     add("--nvcc", default="nvcc", metavar="PATH", help="the CUDA compiler")
     add("--only", action="append", metavar="GLOB", help="match FOLDER/NAME or NAME; repeatable")
+    add("--allow-none", action="store_true", help="it is no error if no program matches")
     add("--corpus", type=Path, default=Path(__file__).parent, metavar="DIR", help="the programs")
     add("--record", action="store_true", help="write the recordings from the system's driver")
     add("--build-only", action="store_true", help="print each program's name and binary")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="compilers run at once")
+    add("--parallel", action="store_true", help="run as many programs at once, too")
     add("--build-dir", type=Path, default=cache / "cuda-conformance", metavar="DIR")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="per program (default 60)")
     args = parser.parse_args()
@@ -180,7 +204,7 @@ def main() -> int:
     corpus = args.corpus.resolve()
     lib_dir = args.lib_dir.resolve() if args.lib_dir else None
     sources = find_programs(corpus, args.only or ["*"])
-    if not sources:
+    if not sources and not args.allow_none:
         print("no program matches", file=sys.stderr)
         return 2
 
@@ -191,22 +215,30 @@ def main() -> int:
     with ThreadPoolExecutor(args.jobs) as pool:
         builds = [pool.submit(builder.build, source) for source in sources]
 
-    failed = 0
-    judge = record if args.record else compare
-    for source, build in zip(sources, builds, strict=True):
-        try:
-            binary = build.result()
-            if args.build_only:
-                print(f"built {name_of(source)} {binary}")
-                continue
-            judge(
-                source.with_suffix(".expected"), *execute(binary, lib_dir, args.via, args.timeout)
-            )
-        except Failure as failure:
-            failed += 1
-            report(name_of(source), failure)
+    def check(source: Path, build: Future[Path]) -> str:
+        """The line that reports a success."""
+        binary, recording = build.result(), source.with_suffix(".expected")
+        if args.build_only:
+            return f"built {name_of(source)} {binary}"
+        transcript, stderr = execute(binary, lib_dir, args.via, args.prefix, args.timeout)
+        if args.record:
+            record(recording, transcript, stderr)
         else:
-            print(f"ok   {name_of(source)}", flush=True)
+            compare(recording, transcript, stderr, args.refusal)
+        return f"ok   {name_of(source)}"
+
+    failed = 0
+    pool = ThreadPoolExecutor(args.jobs if args.parallel else 1)
+    try:
+        checks = [pool.submit(check, *pair) for pair in zip(sources, builds, strict=True)]
+        for source, outcome in zip(sources, checks, strict=True):
+            try:
+                print(outcome.result(), flush=True)
+            except Failure as failure:
+                failed += 1
+                report(name_of(source), failure)
+    finally:
+        pool.shutdown(cancel_futures=True)
     print(f"{len(sources) - failed} passed, {failed} failed")
     return 1 if failed else 0
 

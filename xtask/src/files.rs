@@ -1,6 +1,7 @@
 //! Places in the checkout, and file operations whose errors name the file.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -40,6 +41,19 @@ pub fn replace_folder(finished: &Path, place: &Path) -> Result<()> {
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display()))?;
     Ok(())
+}
+
+/// Unlike [`copy`], leaves the old file whole for any process that runs it.
+pub fn copy_afresh(from: &Path, to: &Path) -> Result<()> {
+    let new = to.with_extension("new");
+    copy(from, &new)?;
+    fs::rename(&new, to).with_context(|| format!("cannot create {}", to.display()))
+}
+
+pub fn write_script(path: &Path, text: &str) -> Result<()> {
+    let executable = fs::Permissions::from_mode(0o755);
+    let written = fs::write(path, text).and_then(|()| fs::set_permissions(path, executable));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn link(original: impl AsRef<Path>, link: &Path) -> Result<()> {

@@ -4,6 +4,7 @@ mod api_page;
 mod bindings;
 mod demo;
 mod dist;
+mod emulator;
 mod files;
 mod hardware;
 mod measure;
@@ -23,7 +24,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Build the driver and run an ordinary CUDA program on it
-    Demo,
+    Demo(demo::Options),
     /// Run the tests
     Test(test::Options),
     /// Make a relocatable release build in target/dist, and its packages in target/packages
@@ -33,6 +34,8 @@ enum Task {
     /// Compare kernels, host calls and GPU code with OpenCL's, and draw target/speed.svg
     Bench(measure::BenchOptions),
     /// Run the test suites of real CUDA software: numba-cuda, CuPy, Warp, GCC and more
+    ///
+    /// With `--emulate DEVICE` they run on Intel's GPU driver, over an emulator of that GPU.
     Clients(measure::RunnerArguments),
     /// Run the corpora and the benchmark on your device, and write a report to send us
     HardwareReport(hardware::Options),
@@ -48,7 +51,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
-        Task::Demo => demo::run(),
+        Task::Demo(options) => demo::run(&options),
         Task::Test(options) => test::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::GpuCheck(arguments) => measure::gpu_check(&arguments),

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use clap::Parser;
 
 use crate::dist::Layout;
+use crate::emulator::{Gpu, Launchers};
 use crate::process::{CommandExt, python};
 use crate::{files, tools};
 
@@ -41,7 +43,37 @@ pub fn client_runner(layout: &Layout) -> Result<Command> {
 }
 
 pub fn clients(runner: &RunnerArguments) -> Result<()> {
-    client_runner(&Layout::dist()?)?.args(&runner.arguments).run()
+    let (gpu, arguments) = take_emulated_gpu(&runner.arguments);
+    let layout = Layout::dist()?;
+    let mut runner = client_runner(&layout)?;
+    if let Some(gpu) = gpu {
+        runner.arg("--emulator").arg(Launchers::for_dist(gpu, &layout)?.path(gpu));
+    }
+    runner.args(arguments).run()
+}
+
+/// Takes `--emulate DEVICE` out of the runner's arguments, among which clap does not look.
+fn take_emulated_gpu(arguments: &[OsString]) -> (Option<Gpu>, Vec<&OsString>) {
+    #[derive(Parser)]
+    #[command(name = "cargo xtask clients", no_binary_name = true, args_override_self = true)]
+    struct Choice {
+        #[arg(long, value_name = "DEVICE")]
+        emulate: Option<Gpu>,
+    }
+
+    let (mut ours, mut others) = (Vec::new(), Vec::new());
+    let mut arguments = arguments.iter();
+    while let Some(argument) = arguments.next() {
+        if argument == "--emulate" {
+            ours.push(argument);
+            ours.extend(arguments.next());
+        } else if argument.to_string_lossy().starts_with("--emulate=") {
+            ours.push(argument);
+        } else {
+            others.push(argument);
+        }
+    }
+    (Choice::parse_from(ours).emulate, others)
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -22,14 +22,14 @@ pub fn runner(script: &str, usual: &[&str], rig: &Rig) -> Result<Command> {
     Ok(runner)
 }
 
-fn program_runner(usual: &[&str], rig: &Rig) -> Result<Command> {
+pub fn program_runner(usual: &[&str], rig: &Rig) -> Result<Command> {
     let mut runner = runner("tests/programs/run.py", usual, rig)?;
     runner.arg("--nvcc").arg(tools::nvcc()?).arg("--lib-dir").arg(rig.layout()?.libraries());
     runner.args(["--timeout", TIMEOUT_SECONDS]);
     Ok(runner)
 }
 
-fn instruction_runner(corpus: &str, usual: &[&str], rig: &Rig) -> Result<Command> {
+pub fn instruction_runner(corpus: &str, usual: &[&str], rig: &Rig) -> Result<Command> {
     let mut runner = runner("tests/instructions/run.py", usual, rig)?;
     runner.arg(format!("--corpus=tests/instructions/{corpus}"));
     runner

@@ -2,6 +2,7 @@
 
 mod clients;
 mod corpora;
+mod intel_gpu;
 mod lint;
 mod packages;
 mod report;
@@ -13,8 +14,9 @@ mod windows;
 use std::fmt;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use crate::emulator::Gpu;
 use report::{ExpectedFailures, Report, Tally};
 use rig::Rig;
 use suites::Suite;
@@ -26,6 +28,9 @@ pub struct Options {
     /// Run only the corpus cases whose NAME or FOLDER/NAME matches; repeatable
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
+    /// Run the `intel-gpu` suites on this GPU; repeatable [default: tgllp, dg2, bmg, dg2-debian12]
+    #[arg(long, value_name = "DEVICE")]
+    emulate: Vec<Gpu>,
     /// Test a debug build, which builds sooner, runs slower and verifies the IR after each pass
     #[arg(long)]
     debug: bool,
@@ -55,6 +60,10 @@ pub fn run(options: &Options) -> Result<()> {
     if suites.is_empty() {
         suites = Suite::usual();
     }
+    ensure!(
+        options.emulate.is_empty() || suites.iter().all(|suite| suite.is_emulated()),
+        "--emulate serves only the suites `intel-gpu` and `intel-gpu-sample`"
+    );
     let expected = ExpectedFailures::load()?;
     let rig = Rig::new(options)?;
     let mut rows = Vec::new();
@@ -63,7 +72,9 @@ pub fn run(options: &Options) -> Result<()> {
         let started = Instant::now();
         let mut report = Report::new(expected.of(suite));
         match suite.run(&rig, &mut report) {
-            Ok(()) if options.only.is_empty() => report.require_listed_cases(),
+            Ok(()) if options.only.is_empty() && suite != Suite::IntelGpuSample => {
+                report.require_listed_cases()
+            }
             Ok(()) => {}
             Err(error) => report.check(&suite.to_string(), Err(error)),
         }
@@ -71,12 +82,12 @@ pub fn run(options: &Options) -> Result<()> {
     }
 
     println!(
-        "\n{:<14}{:>8}{:>8}{:>19}{:>9}",
+        "\n{:<18}{:>8}{:>8}{:>19}{:>9}",
         "suite", "passed", "failed", "expected failures", "seconds"
     );
     for (suite, Tally { passed, failed, expected }, time) in &rows {
         let (suite, seconds) = (suite.to_string(), time.as_secs());
-        println!("{suite:<14}{passed:>8}{failed:>8}{expected:>19}{seconds:>9}");
+        println!("{suite:<18}{passed:>8}{failed:>8}{expected:>19}{seconds:>9}");
     }
     let passed: usize = rows.iter().map(|(_, tally, _)| tally.passed).sum();
     let failed: usize = rows.iter().map(|(_, tally, _)| tally.failed).sum();

@@ -11,11 +11,15 @@ use tempfile::TempDir;
 
 use super::Options;
 use crate::dist::{Layout, Profile};
+use crate::emulator::Gpu;
 use crate::opencl::Runtime;
 use crate::{files, tools};
 
 /// Only there to end a hang: a debug build on a busy machine is slow.
 pub const TIMEOUT_SECONDS: &str = "180";
+
+/// How the names of the settings start that could change a result.
+const SETTINGS: [&str; 3] = ["CUDA_", "ZLUDA_", "XE_EMULATOR"];
 
 pub struct Rig<'a> {
     options: &'a Options,
@@ -35,6 +39,10 @@ impl<'a> Rig<'a> {
 
     pub fn only(&self) -> &[String] {
         &self.options.only
+    }
+
+    pub fn emulated_gpus(&self) -> &[Gpu] {
+        &self.options.emulate
     }
 
     pub fn jobs(&self) -> usize {
@@ -70,7 +78,8 @@ impl<'a> Rig<'a> {
     pub fn isolate(&self, mut command: Command) -> Result<Command> {
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            if text.starts_with("CUDA_") || text.starts_with("ZLUDA_") && text != "ZLUDA_LOG" {
+            let is_setting = SETTINGS.iter().any(|prefix| text.starts_with(prefix));
+            if is_setting && text != "ZLUDA_LOG" {
                 command.env_remove(name);
             }
         }

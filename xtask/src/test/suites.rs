@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Report, Rig, clients, corpora, lint, packages, runtimes, windows};
+use super::{Report, Rig, clients, corpora, intel_gpu, lint, packages, runtimes, windows};
 use crate::process::{CommandExt, cargo, python};
 use crate::{api_page, bindings, measure, tools};
 
@@ -45,6 +45,10 @@ pub enum Suite {
     Tools,
     /// The benchmark kernels through Intel's GPU compiler, for dg2 and tgllp
     GpuSample,
+    /// A sample of `intel-gpu`
+    IntelGpuSample,
+    /// On request: both corpora and the driver's GPU tests, on Intel's GPU driver over the emulator
+    IntelGpu,
     /// On request: the kernels/ programs with the scheduled form forced
     Scheduled,
     /// On request: a few tests of numba-cuda and Triton
@@ -73,7 +77,8 @@ impl Suite {
         all.filter(|suite| {
             !matches!(
                 suite,
-                Self::Scheduled
+                Self::IntelGpu
+                    | Self::Scheduled
                     | Self::Clients
                     | Self::Endurance
                     | Self::Traced
@@ -86,6 +91,10 @@ impl Suite {
             )
         })
         .collect()
+    }
+
+    pub fn is_emulated(self) -> bool {
+        matches!(self, Self::IntelGpu | Self::IntelGpuSample)
     }
 
     pub fn run(self, rig: &Rig, report: &mut Report) -> Result<()> {
@@ -111,6 +120,8 @@ impl Suite {
             Self::Checked => corpora::checked(&[], rig, report),
             Self::Clients => clients::run(rig, report),
             Self::GpuSample => gpu_sample(rig, report),
+            Self::IntelGpuSample => intel_gpu::run(&intel_gpu::SAMPLE, rig, report),
+            Self::IntelGpu => intel_gpu::run(&intel_gpu::ALL, rig, report),
             Self::Lint => lint::run(report),
             Self::Packages => packages::run(rig, report),
             Self::GitUrl => packages::from_git(rig, report),

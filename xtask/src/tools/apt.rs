@@ -70,13 +70,20 @@ impl Apt {
 
     /// Unpacks packages, and those they need that are not installed, as if `folder` were `/`.
     pub fn unpack(&self, packages: &[&str], folder: &Path) -> Result<()> {
+        self.unpack_except(packages, &[], folder)
+    }
+
+    pub fn unpack_except(&self, packages: &[&str], left_out: &[&str], folder: &Path) -> Result<()> {
         let archives = self.state.path().join("archives");
         let fetch = ["install", "--download-only", "--yes", "--no-install-recommends"];
         self.command().args(fetch).args(packages).read()?;
         // A package that the system has already is no part of that.
         self.command().arg("download").args(packages).current_dir(&archives).read()?;
         for archive in files::list_of_type(&archives, "deb")? {
-            command("dpkg-deb").arg("--extract").arg(&archive).arg(folder).read()?;
+            let package = command("dpkg-deb").arg("--field").arg(&archive).arg("Package").read()?;
+            if !left_out.contains(&package.trim()) {
+                command("dpkg-deb").arg("--extract").arg(&archive).arg(folder).read()?;
+            }
             fs::remove_file(archive)?;
         }
         Ok(())

@@ -4,7 +4,7 @@
 //! since they must be system packages.
 
 mod apt;
-mod ocloc;
+mod intel_gpu;
 mod wheels;
 pub mod windows;
 
@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 
 use crate::files;
 use crate::process::{CommandExt, command};
-pub use ocloc::ocloc;
+pub use intel_gpu::{GpuDriver, ocloc};
 pub use wheels::{Wheels, pip_arguments};
 
 const CPU_RUNTIME: Wheels = Wheels {
@@ -150,9 +150,18 @@ pub fn linters() -> Result<PathBuf> {
 }
 
 pub fn spirv_val() -> Result<PathBuf> {
-    match files::find_program("spirv-val") {
+    system_program("spirv-val", "spirv-tools", "the SPIR-V validator")
+}
+
+pub fn patchelf() -> Result<PathBuf> {
+    system_program("patchelf", "patchelf", "an editor of ELF files")
+}
+
+/// The program on `PATH`, or else a private copy from the system's package.
+fn system_program(name: &str, package: &str, what: &str) -> Result<PathBuf> {
+    match files::find_program(name) {
         Some(installed) => Ok(installed),
-        None => Ok(apt::unpack("spirv-tools", "the SPIR-V validator")?.join("usr/bin/spirv-val")),
+        None => Ok(apt::unpack(package, what)?.join("usr/bin").join(name)),
     }
 }
 
