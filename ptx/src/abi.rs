@@ -1,12 +1,15 @@
 //! The contract between a translated kernel and the driver that launches it.
 
+pub mod address;
 pub mod check;
+mod reach;
 pub mod services;
 pub mod texture;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Doubles, Target};
+pub use reach::Reach;
 
 /// The name of the OpenCL kernel in every translation. CUDA's names need not be legal there.
 pub const ENTRY_POINT: &str = "cuda_kernel";

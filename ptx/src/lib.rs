@@ -30,7 +30,7 @@ pub use module::{
 };
 pub use syntax::Opaque;
 pub use target::{Doubles, Language, Target, Warps};
-pub use translate::{Translation, trace_passes, translate, translate_to_ir};
+pub use translate::{Translation, trace_passes, translate, translate_to_ir, translate_with_reach};
 pub use variant::Variant;
 
 /// Differs between builds of the translator whose output may differ.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::abi::Interface;
+use crate::abi::{Interface, Reach};
 use crate::ir::Function;
 use crate::passes::{self, Finished};
 use crate::{Error, ErrorKind, Kernel, Language, Module, Target, Variant, lower, writer};
@@ -22,6 +22,16 @@ pub fn translate(
     target: &Target,
     variant: &Variant,
 ) -> Result<Translation, Error> {
+    translate_with_reach(module, kernel, target, variant).map(|(translation, _)| translation)
+}
+
+/// Also says which allocations the kernel can access.
+pub fn translate_with_reach(
+    module: &Module,
+    kernel: &Kernel,
+    target: &Target,
+    variant: &Variant,
+) -> Result<(Translation, Reach), Error> {
     let finished = compile(module, kernel, target, variant, |_, _| {})?;
     let code = match target.language {
         Language::SpirV => writer::spirv::write(&finished, target.llvm_intrinsics)?,
@@ -29,7 +39,7 @@ pub fn translate(
             writer::opencl_c::write(&finished, language == Language::OpenClCWithPtx)?.into_bytes()
         }
     };
-    Ok(Translation { code, interface: finished.interface })
+    Ok((Translation { code, interface: finished.interface }, finished.reach))
 }
 
 /// The IR that the writers would get, as text for people.

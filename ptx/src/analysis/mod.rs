@@ -7,6 +7,7 @@ mod dominators;
 mod graph;
 mod loops;
 mod polling;
+mod provenance;
 mod strides;
 mod uniformity;
 
@@ -17,6 +18,7 @@ pub(crate) use dominators::Dominators;
 pub(crate) use graph::Graph;
 pub(crate) use loops::{Loops, latches};
 pub(crate) use polling::{PollingLoop, polling_loops};
+pub(crate) use provenance::reach;
 pub(crate) use strides::Strides;
 pub(crate) use uniformity::{Level, Uniformity};
 

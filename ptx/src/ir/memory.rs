@@ -2,7 +2,7 @@
 
 use super::{Access, Atomic, Builder, Op, Scope, Slot, Space, Type, Value};
 
-/// Where a space starts among generic addresses. No real memory lies that high.
+/// Where a space starts among generic addresses. No real memory lies there.
 pub(crate) fn window(space: Space) -> Option<u64> {
     match space {
         Space::Shared => Some(0x7ff1 << 48),

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod arguments;
+mod canonical;
 mod checks;
 mod edit;
 mod faults;
@@ -26,9 +27,9 @@ mod vectors;
 
 pub(crate) use shared::{ARENA_ALIGN, SharedMemory};
 
-use crate::abi::{Form, Interface};
+use crate::abi::{Form, Interface, Reach};
 use crate::ir::{Binary, Function, Op, Program, Service, Space, Type, Unary, Value, verify};
-use crate::{Doubles, Error, Target, Variant};
+use crate::{Doubles, Error, Target, Variant, analysis};
 use simplify::simplify;
 
 /// A kernel that has only the operations that writers know.
@@ -36,6 +37,7 @@ pub(crate) struct Finished {
     pub(crate) function: Function,
     pub(crate) services: Vec<(Service, Function)>,
     pub(crate) interface: Interface,
+    pub(crate) reach: Reach,
     /// The types of the arguments that are passed by value.
     pub(crate) argument_types: Vec<Type>,
     pub(crate) shared: SharedMemory,
@@ -60,6 +62,7 @@ struct Compilation<'a> {
     variant: Variant,
     function: Function,
     interface: Interface,
+    reach: Reach,
     parameter_bytes: u32,
     shared_bytes: u32,
     dynamic_shared_align: u32,
@@ -122,6 +125,8 @@ const LOWERING: &[(&str, Pass)] = passes! {
     "service calls": |c| services::hide_constants(&mut c.function),
     "arguments": |c| arguments::bind_arguments(c),
     "simplify": |c| simplify(&mut c.function),
+    "reach": |c| c.reach = analysis::reach(&c.function, &c.interface.arguments),
+    "canonical addresses": |c| if canonical::is_needed(c.target) { canonical::extend_addresses(&mut c.function); simplify(&mut c.function) },
     "reducible": |c| loops::make_reducible(&mut c.function),
     "latches": |c| loops::unify_latches(&mut c.function),
     "switch edges": |c| loops::split_switch_edges(&mut c.function),
@@ -144,6 +149,7 @@ pub(crate) fn run(
         variant: variant.clone(),
         function,
         interface: blank_interface(uses_stack),
+        reach: Reach::default(),
         parameter_bytes,
         shared_bytes: program.shared_bytes,
         dynamic_shared_align: program.dynamic_shared_align,
@@ -256,7 +262,7 @@ fn blank_interface(uses_stack: bool) -> Interface {
 fn finish(mut compilation: Compilation, lanes: Option<u32>) -> Result<Finished, Error> {
     let shared = shared::provide(&mut compilation)?;
     let local_size = compilation.local_size();
-    let Compilation { function, mut interface, argument_types, target, .. } = compilation;
+    let Compilation { function, mut interface, reach, argument_types, target, .. } = compilation;
     verify(&function)?;
     let is_double = |value: Value| function[value].ty.lane() == Type::F64;
     let double = function
@@ -275,5 +281,5 @@ fn finish(mut compilation: Compilation, lanes: Option<u32>) -> Result<Finished, 
     });
     let lanes = if function.contains(geometry::is_subgroup_op) { Some(32) } else { lanes };
     let services = services::provide(&function, target)?;
-    Ok(Finished { function, services, interface, argument_types, shared, local_size, lanes })
+    Ok(Finished { function, services, interface, reach, argument_types, shared, local_size, lanes })
 }

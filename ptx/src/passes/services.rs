@@ -2,7 +2,7 @@
 //! at each call makes the vendor's build many times slower.
 
 use super::edit::rewrite;
-use super::{legalise, loops, simplify, spaces};
+use super::{canonical, legalise, loops, simplify, spaces};
 use crate::abi::Hidden;
 use crate::ir::{Function, Op, Service, Space, Type, verify};
 use crate::{Error, Target, library};
@@ -44,6 +44,9 @@ pub(super) fn provide(
             }
             None
         });
+        if canonical::is_needed(target) {
+            canonical::extend_addresses(&mut function);
+        }
         loops::unify_latches(&mut function);
         verify(&function).map(|()| (service, function))
     };

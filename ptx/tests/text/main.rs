@@ -5,6 +5,7 @@ mod forms;
 mod limits;
 mod linking;
 mod producers;
+mod reach;
 mod scale;
 mod variables;
 

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use ptx::abi::address::canonical;
 
 use super::region::{Region, merge};
 use crate::Result;
@@ -94,7 +95,7 @@ impl Kernels {
         let ([bytes, rows, slices], pitches) = merge(regions);
         let boxes = || {
             std::iter::zip(regions, pitches)
-                .flat_map(|(it, [row, slice])| [it.address as usize, row, slice])
+                .flat_map(|(it, [row, slice])| [canonical(it.address) as usize, row, slice])
         };
         let bits = boxes().fold(bytes, |bits, number| bits | number);
         let unit = 1 << (bits | WIDEST_UNIT).trailing_zeros();

@@ -5,6 +5,7 @@ use std::ptr;
 
 use ocl_core::ffi::*;
 use parking_lot::Mutex;
+use ptx::abi::address::{canonical, for_program};
 
 use super::{Memory, Placement, extension};
 use crate::opencl::{Device, Kernel, Properties, Queue, Raw, Result, check, cl, create};
@@ -111,7 +112,8 @@ impl Usm {
         // Intel's GPUs need the flag for a large allocation. The CPUs do not know it.
         let unrestricted = [MEMORY_FLAGS, ALLOW_UNRESTRICTED_SIZE, 0];
         let large = (size as u64 > self.ordinary_bytes).then(|| with(unrestricted.as_ptr()).ok());
-        Ok(large.flatten().map_or_else(|| with(ptr::null()), Ok)?.0 as u64)
+        let start = large.flatten().map_or_else(|| with(ptr::null()), Ok)?;
+        Ok(for_program(start.0 as u64))
     }
 }
 
@@ -132,7 +134,7 @@ impl Memory for Usm {
     unsafe fn free(&self, _: Placement, address: u64) -> Result {
         let start = self.starts.lock().remove(&address).unwrap_or(address);
         // SAFETY: the caller's promise.
-        check("clMemFreeINTEL", unsafe { (self.free)(self.context.0, start as _) })
+        check("clMemFreeINTEL", unsafe { (self.free)(self.context.0, canonical(start) as _) })
     }
 
     unsafe fn copy(&self, queue: &Queue, to: u64, from: u64, size: usize) -> Result {
@@ -141,8 +143,8 @@ impl Memory for Usm {
             (self.copy)(
                 queue.0.0,
                 CL_FALSE,
-                to as _,
-                from as _,
+                canonical(to) as _,
+                canonical(from) as _,
                 size,
                 0,
                 ptr::null(),
@@ -155,7 +157,16 @@ impl Memory for Usm {
         let (pattern, width) = (pattern.as_ptr().cast(), pattern.len());
         // SAFETY: the caller's promise. OpenCL copies the pattern before it returns.
         check("clEnqueueMemFillINTEL", unsafe {
-            (self.fill)(queue.0.0, to as _, pattern, width, size, 0, ptr::null(), ptr::null_mut())
+            (self.fill)(
+                queue.0.0,
+                canonical(to) as _,
+                pattern,
+                width,
+                size,
+                0,
+                ptr::null(),
+                ptr::null_mut(),
+            )
         })
     }
 
