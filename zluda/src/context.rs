@@ -89,6 +89,7 @@ impl Context {
     /// Collects what finished kernels have reported. Call it whenever work is seen to be complete.
     pub fn after_wait(&self) -> Result {
         memory::pool::release_surplus();
+        self.backend.transfers.collect();
         if let Err(error) = self.services.after_wait() {
             self.fail(error);
         }

@@ -4,6 +4,7 @@ mod attributes;
 mod defects;
 mod discovery;
 mod profile;
+mod transfers;
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +18,7 @@ use crate::context::Slot;
 use crate::memory::Allocator;
 use crate::operation::Movers;
 use crate::{Result, opencl};
+use transfers::Transfers;
 
 pub struct Device {
     pub ordinal: CUdevice,
@@ -37,8 +39,11 @@ pub struct Backend {
     pub opencl: opencl::Context,
     pub allocator: Allocator,
     pub movers: Movers,
-    /// For the driver's own transfers, which wait for no stream.
-    pub transfers: opencl::Queue,
+    pub transfers: Transfers,
+    /// For [`Self::run_now`].
+    spare_queue: OnceLock<opencl::Queue>,
+    /// How many streams use each compute engine, starting with OpenCL's ordinary one.
+    pub streams_per_engine: Mutex<Vec<usize>>,
     /// The end of the latest cooperative launch, on any stream.
     pub last_cooperative: parking_lot::Mutex<Option<Arc<crate::stream::Marker>>>,
 }
@@ -54,7 +59,8 @@ impl Device {
             return Ok(backend);
         }
         let opencl = opencl::Context::new(self.opencl, &self.properties, self.profile.scheme)?;
-        let transfers = opencl::Queue::new(&opencl, false)?;
+        let engines = &self.profile.engines;
+        let transfers = Transfers::new(&opencl, engines.copy)?;
         let opened = Backend {
             last_cooperative: Default::default(),
             device: self,
@@ -62,8 +68,27 @@ impl Device {
             allocator: Allocator::default(),
             movers: Movers::default(),
             transfers,
+            spare_queue: OnceLock::new(),
+            streams_per_engine: Mutex::new(vec![0; 1 + engines.further_compute.len()]),
         };
         Ok(backend.insert(Box::leak(Box::new(opened))))
+    }
+}
+
+impl Backend {
+    /// Runs commands outside every stream, and waits for them even if some could not be queued.
+    pub fn run_now(&self, enqueue: impl FnOnce(&opencl::Queue) -> Result) -> Result {
+        let queue = match self.spare_queue.get() {
+            Some(queue) => queue,
+            None => {
+                let queue = opencl::Queue::new(&self.opencl, None, false)?;
+                self.spare_queue.get_or_init(|| queue)
+            }
+        };
+        self.transfers.precede(queue, &mut 0)?;
+        let queued = enqueue(queue);
+        queue.finish()?;
+        queued
     }
 }
 

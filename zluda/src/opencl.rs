@@ -17,7 +17,7 @@ use ocl_core::ffi::*;
 pub use device::{Device, Kind, Properties, devices};
 pub use memory::{Memory, Pin, Placement, Scheme};
 pub use program::{Kernel, Program};
-pub use queue::{Event, Queue};
+pub use queue::{Engine, Event, Queue};
 
 use loader::cl;
 

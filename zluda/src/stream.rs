@@ -3,6 +3,7 @@
 mod attributes;
 pub mod capture;
 mod marker;
+mod queues;
 mod set;
 mod timeline;
 mod workers;

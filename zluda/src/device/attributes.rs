@@ -64,12 +64,13 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM => {
                 (self.profile.reaches_host_memory || device.can_pin()).into()
             }
+            CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS => self.profile.concurrent_kernels.into(),
+            CU_DEVICE_ATTRIBUTE_GPU_OVERLAP | CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT => {
+                self.profile.concurrent_copies.into()
+            }
             CU_DEVICE_ATTRIBUTE_NUMA_ID | CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID => return Ok(-1),
 
-            CU_DEVICE_ATTRIBUTE_GPU_OVERLAP
-            | CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT
-            | CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS
-            | CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED
+            CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH
             | CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS
             | CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR

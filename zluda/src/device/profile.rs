@@ -7,7 +7,7 @@ use ptx::abi::{Argument, Hidden, Interface};
 use ptx::{Doubles, Language, Target, Variant, Warps};
 
 use super::defects::OldDriver;
-use crate::opencl::{Kind, Properties, Scheme};
+use crate::opencl::{Engine, Kind, Properties, Scheme};
 use crate::os;
 use crate::settings::SETTINGS;
 
@@ -33,10 +33,24 @@ pub struct Profile {
     pub slow_fills: bool,
     /// A queued command waits for `clFlush`. Intel's CPU runtime starts it at once.
     pub needs_flush: bool,
+    pub engines: Engines,
+    /// Kernels of different streams can run at the same time.
+    pub concurrent_kernels: bool,
+    /// A copy can run beside a kernel.
+    pub concurrent_copies: bool,
     /// The most local memory that a kernel's argument can have. More must be built in.
     pub local_argument_bytes: u32,
     /// Makes the compiler leave room for a multiprocessor's worth of threads.
     register_limit: Option<&'static str>,
+}
+
+/// The engines to use beside the one that OpenCL gives to every ordinary queue.
+#[derive(Default)]
+pub struct Engines {
+    pub further_compute: Vec<Engine>,
+    pub copy: Option<Engine>,
+    /// Larger copies are faster on a compute engine.
+    pub most_copy_bytes: usize,
 }
 
 /// The device as a CUDA device.
@@ -75,6 +89,7 @@ impl Profile {
         let intel = device.vendor_id == INTEL && device.platform_name.starts_with("Intel");
         let intel_gpu = intel && device.kind == Kind::Gpu;
         let target = target(device, intel, nvidia);
+        let engines = if intel_gpu { engines(device) } else { Engines::default() };
         Ok(Self {
             limits: limits(device, &target),
             target,
@@ -89,6 +104,9 @@ impl Profile {
             concurrent_managed: scheme == Scheme::Svm || device.concurrent_shared_memory,
             slow_fills: like_nvidia,
             needs_flush: !(intel && device.kind == Kind::Cpu),
+            concurrent_kernels: !intel_gpu || !engines.further_compute.is_empty(),
+            concurrent_copies: !intel_gpu || engines.copy.is_some(),
+            engines,
             local_argument_bytes: if like_nvidia { 47 << 10 } else { u32::MAX },
             register_limit: nvidia.then_some("-cl-nv-maxrregcount=64"),
         })
@@ -114,6 +132,20 @@ impl Profile {
     /// The options for the driver's own kernels.
     pub fn own_build_options(&self) -> CString {
         CString::new(self.target.build_options()).unwrap_or_default()
+    }
+}
+
+/// Kernels stay in the first family that runs them, where ordinary queues are. A second one is the
+/// render engine, on which a long kernel would freeze the desktop.
+fn engines(device: &Properties) -> Engines {
+    let families = || (0..).zip(&device.queue_families);
+    let compute = families().find(|(_, it)| it.runs_kernels);
+    let copy = families().find(|(_, it)| !it.runs_kernels);
+    let further = |(family, count)| (1..count).map(|index| Engine { family, index }).collect();
+    Engines {
+        further_compute: compute.map_or(Vec::new(), |(family, it)| further((family, it.engines))),
+        copy: copy.map(|(family, _)| Engine { family, index: 0 }),
+        most_copy_bytes: if device.integrated { 1 << 20 } else { usize::MAX },
     }
 }
 
@@ -177,8 +209,9 @@ fn limits(device: &Properties, target: &Target) -> Limits {
     let most_shared_bytes = target.shared_bytes.min(kibibytes << 10);
     let block_threads = device.group_size.min(1024) as u32;
     // Intel's CPU runtime calls all of its cores one sub-slice.
-    let has_sub_slices = device.kind == Kind::Gpu && device.sub_slices > 0;
-    let multiprocessors = if has_sub_slices { device.sub_slices } else { device.compute_units };
+    let units_each = if device.kind == Kind::Gpu { device.units_per_sub_slice.max(1) } else { 1 };
+    // Slices times sub-slices would count the cores that are fused off.
+    let multiprocessors = device.compute_units / units_each;
     Limits {
         block_threads,
         shared_bytes: most_shared_bytes.min(48 << 10),

@@ -61,50 +61,43 @@ impl Backend {
     }
 
     fn release(&self, placement: Placement, address: u64) {
-        // SAFETY: the owner of a `Block` drops it only when no queued work uses it.
+        // A failure means that the device is lost, and its writes with it.
+        let _ = self.transfers.finish();
+        // SAFETY: the owner of a `Block` drops it only when no stream's work uses it.
         if let Err(error) = unsafe { self.opencl.memory.free(placement, address) } {
             log::warn!("{error}");
         }
     }
 
-    /// Writes a range of one live allocation, at once and outside every stream.
+    /// Writes a range of one live block, ahead of all work that is queued later.
     pub fn upload(&self, address: u64, bytes: &[u8]) -> Result {
-        // SAFETY: the caller holds the allocation, and the bytes outlive the copy.
-        unsafe {
-            self.opencl.memory.copy(&self.transfers, address, bytes.as_ptr() as u64, bytes.len())
-        }?;
-        Ok(self.transfers.finish()?)
+        // SAFETY: the caller holds the block, and `release` waits for the write.
+        unsafe { self.transfers.write(&self.opencl, vec![(address, bytes.to_vec())]) }
     }
 
     /// Reads a range of one live allocation, at once and outside every stream.
     pub fn download(&self, address: u64, size: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; size];
-        // SAFETY: the caller holds the allocation, and the vector outlives the copy.
-        unsafe {
-            self.opencl.memory.copy(&self.transfers, bytes.as_mut_ptr() as u64, address, size)
-        }?;
-        self.transfers.finish()?;
-        Ok(bytes)
+        // SAFETY: the caller holds the allocation.
+        unsafe { self.transfers.read(&self.opencl, address, size) }
     }
 
+    /// Zeroes memory ahead of all work that is queued later.
+    ///
     /// # Safety
     /// The ranges are memory of this placement that nothing else uses.
     unsafe fn zero(
         &self,
         placement: Placement,
-        mut ranges: impl Iterator<Item = (u64, usize)>,
+        ranges: impl Iterator<Item = (u64, usize)>,
     ) -> Result {
-        // SAFETY: the caller's promise. The fills end before this returns.
+        // SAFETY: the caller's promise, and `release` waits for the writes.
         unsafe {
-            if placement != Placement::Device {
-                ranges.for_each(|(start, size)| (start as *mut u8).write_bytes(0, size));
-                return Ok(());
+            if placement == Placement::Device {
+                return self.transfers.zero(&self.opencl, ranges);
             }
-            let queued = ranges.try_for_each(|(start, size)| {
-                self.opencl.memory.fill(&self.transfers, start, &[0], size)
-            });
-            Ok(self.transfers.finish().and(queued)?)
+            ranges.for_each(|(start, size)| (start as *mut u8).write_bytes(0, size));
         }
+        Ok(())
     }
 
     fn slabs(&self, placement: Placement, cell: usize) -> MappedMutexGuard<'_, Slabs> {
@@ -202,19 +195,24 @@ impl Block {
         Ok(Self { address, size, placement, backend })
     }
 
-    /// Writes pieces of the block, each given by its offset, at once and outside every stream.
+    /// Writes pieces of the block, each given by its offset, ahead of all work that is queued later.
     pub fn write<'a>(&self, pieces: impl IntoIterator<Item = (u64, &'a [u8])>) -> Result {
-        let Backend { opencl, transfers, .. } = self.backend;
-        let queued = pieces.into_iter().filter(|(_, bytes)| !bytes.is_empty()).try_for_each(
-            |(offset, bytes)| {
-                crate::require(offset.saturating_add(bytes.len() as u64) <= self.size as u64)?;
-                let (to, from) = (self.address + offset, bytes.as_ptr() as u64);
-                // SAFETY: both ranges are borrowed until the queue has finished.
-                Ok(unsafe { opencl.memory.copy(transfers, to, from, bytes.len()) }?)
-            },
-        );
-        transfers.finish()?;
-        queued
+        let mut queued = Vec::new();
+        for (offset, bytes) in pieces.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
+            crate::require(offset.saturating_add(bytes.len() as u64) <= self.size as u64)?;
+            let to = self.address + offset;
+            if self.placement == Placement::Device {
+                queued.push((to, bytes.to_vec()));
+            } else {
+                // SAFETY: the range lies in the block, which the host can touch.
+                unsafe { (to as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+            }
+        }
+        if queued.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the ranges lie in the block, and `release` waits for the writes.
+        unsafe { self.backend.transfers.write(&self.backend.opencl, queued) }
     }
 }
 

@@ -9,12 +9,15 @@ use super::{Raw, Result, check, cl, loader, query, text};
 const DEVICE_UUID: cl_uint = 0x106a;
 const PCI_BUS_INFO: cl_uint = 0x410f;
 const SUB_GROUP_SIZES: cl_uint = 0x4108;
+const QUEUE_FAMILIES: cl_uint = 0x418b;
+const HOST_MEMORY_CAPABILITIES: cl_uint = 0x4190;
 const SHARED_MEMORY_CAPABILITIES: cl_uint = 0x4192;
 const SYSTEM_MEMORY_CAPABILITIES: cl_uint = 0x4194;
 const FLOAT_ATOMIC_CAPABILITIES: cl_uint = 0x4231;
-const SLICES: cl_uint = 0x4252;
-const SUB_SLICES_PER_SLICE: cl_uint = 0x4253;
+const UNITS_PER_SUB_SLICE: cl_uint = 0x4254;
+const THREADS_PER_UNIT: cl_uint = 0x4255;
 const USM_ACCESS: u64 = 1;
+const USM_ATOMIC_ACCESS: u64 = 1 << 1;
 const USM_CONCURRENT_ACCESS: u64 = 1 << 2;
 const GLOBAL_ATOMIC_ADD: u64 = 1 << 1;
 
@@ -33,6 +36,28 @@ pub enum Kind {
     Cpu,
 }
 
+/// Engines of one kind, as `cl_intel_command_queue_families` lists them.
+#[derive(Clone, Copy, Debug)]
+pub struct QueueFamily {
+    pub runs_kernels: bool,
+    pub engines: u32,
+}
+
+impl QueueFamily {
+    /// The size of `cl_queue_family_properties_intel`.
+    const BYTES: usize = 88;
+
+    fn parse(bytes: &[u8; Self::BYTES]) -> Self {
+        const EVERYTHING: u64 = 0;
+        const KERNELS: u64 = 1 << 26;
+        let capabilities = number(&bytes[8..16]);
+        Self {
+            runs_kernels: capabilities == EVERYTHING || capabilities & KERNELS != 0,
+            engines: number(&bytes[16..20]) as u32,
+        }
+    }
+}
+
 /// A device's own account of itself. Optional facts that it does not give are 0 or empty.
 #[derive(Clone, Debug)]
 pub struct Properties {
@@ -48,7 +73,9 @@ pub struct Properties {
     /// Domain, bus and device.
     pub pci: Option<[u32; 3]>,
     pub compute_units: u32,
-    pub sub_slices: u32,
+    pub units_per_sub_slice: u32,
+    pub threads_per_unit: u32,
+    pub queue_families: Vec<QueueFamily>,
     pub megahertz: u32,
     pub group_size: u64,
     pub sub_group_sizes: Vec<u64>,
@@ -61,6 +88,8 @@ pub struct Properties {
     pub integrated: bool,
     pub float_atomic_add: bool,
     pub exact_division_option: bool,
+    /// Kernels can use atomic operations on the host's unified shared memory.
+    pub host_atomics: bool,
     /// Allocations that move between the host and the device exist.
     pub shared_memory: bool,
     /// The host may touch them while a kernel runs.
@@ -156,6 +185,7 @@ impl Device {
             (cl().clGetPlatformInfo)(self.platform.0, CL_PLATFORM_NAME, room, value, size)
         })?;
         let pci: Vec<u32> = optional(PCI_BUS_INFO).chunks(4).map(|n| number(n) as u32).collect();
+        let families = optional(QUEUE_FAMILIES);
         Ok(Properties {
             platform_name: text(platform_name),
             name: text(self.info(CL_DEVICE_NAME)?),
@@ -172,7 +202,9 @@ impl Device {
             uuid: optional(DEVICE_UUID).try_into().ok(),
             pci: pci.first_chunk().copied(),
             compute_units: value(CL_DEVICE_MAX_COMPUTE_UNITS) as u32,
-            sub_slices: value(SLICES).saturating_mul(value(SUB_SLICES_PER_SLICE)) as u32,
+            units_per_sub_slice: value(UNITS_PER_SUB_SLICE) as u32,
+            threads_per_unit: value(THREADS_PER_UNIT) as u32,
+            queue_families: families.as_chunks().0.iter().map(QueueFamily::parse).collect(),
             megahertz: value(CL_DEVICE_MAX_CLOCK_FREQUENCY) as u32,
             group_size: number(&self.info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?),
             sub_group_sizes: optional(SUB_GROUP_SIZES).chunks(8).map(number).collect(),
@@ -187,6 +219,7 @@ impl Device {
             exact_division_option: value(CL_DEVICE_SINGLE_FP_CONFIG)
                 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
                 != 0,
+            host_atomics: value(HOST_MEMORY_CAPABILITIES) & USM_ATOMIC_ACCESS != 0,
             shared_memory: value(SHARED_MEMORY_CAPABILITIES) & USM_ACCESS != 0,
             concurrent_shared_memory: value(SHARED_MEMORY_CAPABILITIES) & USM_CONCURRENT_ACCESS
                 != 0,

@@ -7,15 +7,28 @@ use ocl_core::ffi::*;
 use super::{Context, Kernel, Raw, Result, check, cl, create};
 
 const QUEUE_PRIORITY: cl_ulong = 0x1096;
+const QUEUE_FAMILY: cl_ulong = 0x418c;
+const QUEUE_INDEX: cl_ulong = 0x418d;
 const PRIORITY_HIGH: cl_ulong = 1;
+
+/// A part of a device that runs commands one after another, beside its other engines.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine {
+    /// An index into [`Properties::queue_families`](super::Properties::queue_families).
+    pub family: u32,
+    pub index: u32,
+}
 
 pub struct Queue(pub(super) Raw);
 
 impl Queue {
-    /// A queue with timestamps and the wanted priority, as far as the device has them.
-    pub fn new(context: &Context, urgent: bool) -> Result<Self> {
-        let with = |properties: &[cl_ulong]| {
-            // SAFETY: each list below ends with 0.
+    /// A queue with timestamps and the wanted priority, as far as the device has them. Without an
+    /// engine, OpenCL chooses.
+    pub fn new(context: &Context, engine: Option<Engine>, urgent: bool) -> Result<Self> {
+        let place = engine.map(|it| [QUEUE_FAMILY, it.family.into(), QUEUE_INDEX, it.index.into()]);
+        let with = |wishes: &[cl_ulong]| {
+            let properties = [wishes, place.as_slice().as_flattened(), &[0]].concat();
+            // SAFETY: the list ends with 0.
             create("clCreateCommandQueueWithProperties", |status| unsafe {
                 let (context, device) = (context.raw.0, context.device.raw.0);
                 (cl().clCreateCommandQueueWithProperties)(
@@ -27,11 +40,11 @@ impl Queue {
             })
         };
         let (flags, timed) = (CL_QUEUE_PROPERTIES.into(), CL_QUEUE_PROFILING_ENABLE);
-        if urgent && let Ok(raw) = with(&[flags, timed, QUEUE_PRIORITY, PRIORITY_HIGH, 0]) {
+        if urgent && let Ok(raw) = with(&[flags, timed, QUEUE_PRIORITY, PRIORITY_HIGH]) {
             return Ok(Self(raw));
         }
-        match with(&[flags, timed, 0]) {
-            Err(error) if error.code == CL_INVALID_QUEUE_PROPERTIES => with(&[0]).map(Self),
+        match with(&[flags, timed]) {
+            Err(error) if error.code == CL_INVALID_QUEUE_PROPERTIES => with(&[]).map(Self),
             outcome => outcome.map(Self),
         }
     }

@@ -84,6 +84,15 @@ impl Transfer {
         })
     }
 
+    /// Whether this is one command that moves bytes between the host and the device.
+    pub fn suits_copy_engine(&self, backend: &Backend) -> bool {
+        let is_on_host = |it: &Region| it.allocation.as_ref().is_none_or(|it| it.is_on_host());
+        let crosses = |a: &Region, b: &Region| a.device().is_some() && is_on_host(b);
+        (crosses(&self.to, &self.from) || crosses(&self.from, &self.to))
+            && self.to.bytes() <= backend.device.profile.engines.most_copy_bytes
+            && runs([&self.to, &self.from]).len() == 1
+    }
+
     pub(super) fn enqueue(
         &self,
         backend: &'static Backend,
@@ -137,9 +146,7 @@ fn enqueue(
 fn copy_now(to: &Region, from: &Region) -> Result {
     if let Some(backend) = to.device().or(from.device()) {
         let mut loans = Loans::new();
-        let queued = enqueue(backend, &backend.transfers, [to, from], &mut loans);
-        backend.transfers.finish()?;
-        return queued;
+        return backend.run_now(|queue| enqueue(backend, queue, [to, from], &mut loans));
     }
     for ([to, from], size) in runs([to, from]) {
         // SAFETY: both regions are memory that the host can touch.

@@ -70,9 +70,7 @@ impl Fill {
 
     pub(super) fn run_on_host(&self) -> Result {
         if let Some(backend) = self.to.device() {
-            let queued = self.enqueue(backend, &backend.transfers);
-            backend.transfers.finish()?;
-            return queued;
+            return backend.run_now(|queue| self.enqueue(backend, queue));
         }
         for ([to], size) in runs([&self.to]) {
             // SAFETY: the region is memory that the host can touch.

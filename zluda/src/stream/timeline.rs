@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use ext::cuda::*;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::queues::Queues;
 use super::{Marker, workers};
 use crate::context::Context;
 use crate::device::Backend;
@@ -50,7 +51,7 @@ impl Step {
 pub struct Timeline {
     context: Weak<Context>,
     backend: &'static Backend,
-    queue: opencl::Queue,
+    queues: Queues,
     /// Positions count the work submitted, and how much of it is known to be complete.
     submitted: AtomicU64,
     completed: AtomicU64,
@@ -66,6 +67,8 @@ struct State {
     /// The worker should wait on the queue.
     watch: bool,
     last_marker: Option<Arc<Marker>>,
+    /// How many of the driver's own writes the queued work follows.
+    writes_seen: u64,
     /// What queued commands use, each lot until its event.
     loans: VecDeque<(opencl::Event, Loans)>,
 }
@@ -87,7 +90,7 @@ impl Timeline {
         Ok(Arc::new(Self {
             context: Arc::downgrade(context),
             backend: context.backend,
-            queue: opencl::Queue::new(&context.backend.opencl, urgent)?,
+            queues: Queues::new(context.backend, urgent)?,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             state: Mutex::default(),
@@ -213,7 +216,7 @@ impl Timeline {
     }
 
     fn finish(&self) -> Result {
-        self.judge(self.queue.finish())
+        self.judge(self.queues.latest().finish())
     }
 
     /// Locks the timeline, and counts one more piece of work.
@@ -260,31 +263,46 @@ impl Timeline {
 
     /// Hands a step to OpenCL.
     fn issue(&self, state: &mut State, step: &Step) -> Result {
+        let queue = self.queue_for(state, step)?;
         match step {
             Step::Run(operation) => {
+                self.backend.transfers.precede(queue, &mut state.writes_seen)?;
                 let mut loans = Loans::new();
-                let queued = operation.enqueue(self.backend, &self.queue, &mut loans);
+                let queued = operation.enqueue(self.backend, queue, &mut loans);
                 if !loans.is_empty() {
                     state.collect_loans();
-                    match self.queue.mark() {
+                    match queue.mark() {
                         Ok(event) => state.loans.push_back((event, loans)),
                         Err(_) => self.finish()?,
                     }
                 }
                 queued?;
             }
-            Step::Follow(marker) => self.queue.follow(marker.issued()?)?,
+            Step::Follow(marker) => queue.follow(marker.issued()?)?,
             Step::Signal(marker) => {
                 // Flushed first, since another queue may wait for the event as soon as it is set.
-                let event = self.queue.mark().and_then(|event| self.queue.flush().map(|()| event));
+                let event = queue.mark().and_then(|event| queue.flush().map(|()| event));
                 marker.event.get_or_init(|| Ok(event?));
                 return marker.issued().map(drop);
             }
         }
         if self.backend.device.profile.needs_flush {
-            self.queue.flush()?;
+            queue.flush()?;
         }
         Ok(())
+    }
+
+    fn queue_for(&self, state: &State, step: &Step) -> Result<&opencl::Queue, opencl::Error> {
+        // The step itself has been counted already. In a backlog, several may share one position.
+        let is_idle =
+            || !state.is_held() && self.has_reached(self.submitted.load(Ordering::Acquire) - 1);
+        match step {
+            Step::Signal(_) => Ok(self.queues.latest()),
+            Step::Run(Operation::Copy(copy)) if copy.suits_copy_engine(self.backend) => {
+                self.queues.for_copy(is_idle())
+            }
+            Step::Run(_) | Step::Follow(_) => self.queues.for_compute(is_idle()),
+        }
     }
 
     fn summon_worker(self: &Arc<Self>, state: &mut State) -> Result {
