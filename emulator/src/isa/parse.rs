@@ -71,7 +71,7 @@ fn parse_line(text: &str, bytes: u32, generation: Generation) -> Option<Instruct
         instruction.lanes = lanes.parse().ok()?;
         instruction.first_lane = first_lane.parse().ok()?;
     }
-    if let Some(word) = words.next_if(|word| word.starts_with('(') && !word.starts_with("(sat)")) {
+    if let Some(word) = words.next_if(|word| word.starts_with('(') && word.contains(")f")) {
         let (condition, flag) = word[1..].split_once(')')?;
         instruction.condition = Some(parse_condition(condition)?);
         instruction.condition_flag = parse_register(flag, Type::Uw, generation)?;
