@@ -146,7 +146,8 @@ impl Thread {
         if machine.print_steps {
             let result: [u32; 4] = self.registers.get(it.destination.offset().unwrap_or(0));
             let place = self.ip.wrapping_sub(machine.entry);
-            eprintln!("{place:5} {:08x} -> {result:08x?} {}", lanes.enabled, it.text);
+            let thread: u32 = self.registers.get(layout::STATE);
+            eprintln!("{thread:4x} {place:5} {:08x} -> {result:08x?} {}", lanes.enabled, it.text);
         }
         self.ip = next;
         Ok(())
