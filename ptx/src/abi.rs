@@ -8,7 +8,6 @@ pub mod texture;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Doubles, Target};
 pub use reach::Reach;
 
 /// The name of the OpenCL kernel in every translation. CUDA's names need not be legal there.
@@ -119,23 +118,6 @@ pub struct Interface {
 }
 
 impl Interface {
-    pub fn emulates_doubles(&self, target: &Target) -> bool {
-        self.uses_doubles && target.doubles == Doubles::Emulated
-    }
-
-    /// The options that the vendor's compiler must be given.
-    pub fn build_options(&self, target: &Target) -> String {
-        let exact_division = self.exact_division && target.exact_division_option;
-        let options = [
-            (true, &*target.build_options()),
-            (exact_division, "-cl-fp32-correctly-rounded-divide-sqrt"),
-            (self.unoptimised, "-cl-opt-disable"),
-            (self.emulates_doubles(target), "-cl-fp64-gen-emu"),
-        ];
-        let needed = options.into_iter().filter_map(|(needed, option)| needed.then_some(option));
-        needed.collect::<Vec<_>>().join(" ")
-    }
-
     /// The global and local work sizes of a launch.
     pub fn work_sizes(&self, grid: [u32; 3], block: [u32; 3]) -> ([usize; 3], [usize; 3]) {
         let shape = |sizes: [u32; 3], flat: bool| {

@@ -1,7 +1,7 @@
 //! Translates PTX to SPIR-V or OpenCL C, one kernel at a time.
 //!
 //! Text is parsed and linked into a `Module`. A kernel of it is lowered to IR, rewritten by a flat
-//! list of passes for one [`Target`] and [`Variant`], and handed to a writer. The result comes
+//! list of passes for one [`target::Target`] and [`Variant`], and handed to a writer. The result comes
 //! with an [`abi::Interface`] that tells the driver how to launch it.
 //!
 //! The crate is a part of the driver, not a library with a stable interface.
@@ -19,7 +19,7 @@ mod module;
 mod numeric;
 mod passes;
 mod syntax;
-mod target;
+pub mod target;
 mod translate;
 mod variant;
 mod writer;
@@ -29,8 +29,9 @@ pub use module::{
     Addresses, Global, Kernel, Layout, Module, Parameter, Resources, Routine, Segment, Source,
 };
 pub use syntax::Opaque;
-pub use target::{Doubles, Language, Target, Warps};
-pub use translate::{Translation, trace_passes, translate, translate_to_ir, translate_with_reach};
+pub use target::released::Target;
+pub use target::{Doubles, Language, Warps};
+pub use translate::{Job, Output, Translation, trace_passes, translate, translate_to_ir};
 pub use variant::Variant;
 
 /// Differs between builds of the translator whose output may differ.

@@ -5,87 +5,117 @@ use std::fmt::Write;
 use crate::abi::{Interface, Reach};
 use crate::ir::Function;
 use crate::passes::{self, Finished};
-use crate::{Error, ErrorKind, Kernel, Language, Module, Target, Variant, lower, writer};
+use crate::target::{self, released};
+use crate::{Error, ErrorKind, Kernel, Language, Module, Variant, lower, writer};
 
 /// CUDA's limit.
 const MAX_BLOCK_THREADS: u32 = 1024;
 
+/// One kernel, to be translated for one device and one kind of launch.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    module: &'a Module,
+    kernel: &'a Kernel,
+    target: &'a target::Target,
+    variant: &'a Variant,
+    spare_buffers: usize,
+}
+
+#[non_exhaustive]
+pub struct Output {
+    /// A SPIR-V module or OpenCL C source, as the target's language says.
+    pub code: Vec<u8>,
+    pub interface: Interface,
+    pub reach: Reach,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        module: &'a Module,
+        kernel: &'a Kernel,
+        target: &'a target::Target,
+        variant: &'a Variant,
+    ) -> Self {
+        Self { module, kernel, target, variant, spare_buffers: 0 }
+    }
+
+    /// Gives the kernel this many unused buffer arguments after those of its interface. A buffer
+    /// is resident only for the kernels that it is an argument of.
+    pub fn with_spare_buffers(self, count: usize) -> Self {
+        Self { spare_buffers: count, ..self }
+    }
+
+    pub fn translate(&self) -> Result<Output, Error> {
+        let finished = Finished { spare_buffers: self.spare_buffers, ..self.compile(|_, _| {})? };
+        let code = match self.target.language {
+            Language::SpirV => writer::spirv::write(&finished, self.target)?,
+            language => {
+                writer::opencl_c::write(&finished, language == Language::OpenClCWithPtx)?.into()
+            }
+        };
+        Ok(Output { code, interface: finished.interface, reach: finished.reach })
+    }
+
+    /// The IR that an emitter would get, as text.
+    pub fn final_ir(&self) -> Result<String, Error> {
+        Ok(self.compile(|_, _| {})?.function.to_string())
+    }
+
+    /// The IR after each pass, as text.
+    pub fn ir_after_each_pass(&self) -> Result<String, Error> {
+        let mut text = String::new();
+        self.compile(|pass, function| {
+            let _ = writeln!(text, "; after {pass}\n{function}");
+        })?;
+        Ok(text)
+    }
+
+    fn compile(&self, observe: impl FnMut(&str, &Function)) -> Result<Finished, Error> {
+        let Self { module, kernel, target, variant, .. } = *self;
+        if variant.threads().is_some_and(|threads| !(1..=MAX_BLOCK_THREADS).contains(&threads)) {
+            let message = format!("a block has from 1 to {MAX_BLOCK_THREADS} threads");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let block = variant.block.or(kernel.required_threads.filter(|sizes| !sizes.contains(&0)));
+        let variant = Variant { block, ..variant.clone() };
+        let program = lower::lower_kernel(module, kernel, target)?;
+        passes::run(program, kernel.parameter_bytes, &target.as_writable(), &variant, observe)
+    }
+}
+
 pub struct Translation {
-    /// A SPIR-V module or OpenCL C source, as [`Target::language`] says.
+    /// A SPIR-V module or OpenCL C source, as the target's language says.
     pub code: Vec<u8>,
     pub interface: Interface,
 }
 
+/// [`Job::translate`] for the flat form of a target.
 pub fn translate(
     module: &Module,
     kernel: &Kernel,
-    target: &Target,
+    target: &released::Target,
     variant: &Variant,
 ) -> Result<Translation, Error> {
-    translate_with_reach(module, kernel, target, variant).map(|(translation, _)| translation)
+    let output = Job::new(module, kernel, &target.into(), variant).translate()?;
+    Ok(Translation { code: output.code, interface: output.interface })
 }
 
-/// Also says which allocations the kernel can access.
-pub fn translate_with_reach(
-    module: &Module,
-    kernel: &Kernel,
-    target: &Target,
-    variant: &Variant,
-) -> Result<(Translation, Reach), Error> {
-    let finished = compile(module, kernel, target, variant, |_, _| {})?;
-    let code = match target.language {
-        Language::SpirV => writer::spirv::write(&finished, target.llvm_intrinsics)?,
-        language => {
-            writer::opencl_c::write(&finished, language == Language::OpenClCWithPtx)?.into_bytes()
-        }
-    };
-    Ok((Translation { code, interface: finished.interface }, finished.reach))
-}
-
-/// The IR that the writers would get, as text for people.
+/// [`Job::final_ir`] for the flat form of a target.
 pub fn translate_to_ir(
     module: &Module,
     kernel: &Kernel,
-    target: &Target,
+    target: &released::Target,
     variant: &Variant,
 ) -> Result<String, Error> {
-    Ok(compile(module, kernel, target, variant, |_, _| {})?.function.to_string())
+    Job::new(module, kernel, &target.into(), variant).final_ir()
 }
 
-/// The IR after each pass, as text for people.
+/// [`Job::ir_after_each_pass`] for the flat form of a target.
 pub fn trace_passes(
     module: &Module,
     kernel: &Kernel,
-    target: &Target,
+    target: &released::Target,
     variant: &Variant,
 ) -> Result<String, Error> {
-    let mut text = String::new();
-    compile(module, kernel, target, variant, |pass, function| {
-        let _ = writeln!(text, "; after {pass}\n{function}");
-    })?;
-    Ok(text)
-}
-
-fn compile(
-    module: &Module,
-    kernel: &Kernel,
-    target: &Target,
-    variant: &Variant,
-    observe: impl FnMut(&str, &Function),
-) -> Result<Finished, Error> {
-    if variant.threads().is_some_and(|threads| !(1..=MAX_BLOCK_THREADS).contains(&threads)) {
-        return Err(Error::new(
-            ErrorKind::Limit,
-            format!("a block has from 1 to {MAX_BLOCK_THREADS} threads"),
-        ));
-    }
-    let block = variant.block.or(kernel.required_threads.filter(|sizes| !sizes.contains(&0)));
-    let program = lower::lower_kernel(module, kernel, target)?;
-    passes::run(
-        program,
-        kernel.parameter_bytes,
-        &target.as_writable(),
-        &Variant { block, ..variant.clone() },
-        observe,
-    )
+    Job::new(module, kernel, &target.into(), variant).ir_after_each_pass()
 }

@@ -17,7 +17,7 @@ pub use attributes::{Attributes, Choices};
 pub use build::Build;
 pub use ext::code::Input;
 pub use image::Image;
-pub use kernel::{Code, Found};
+pub use kernel::{Code, Found, Needs};
 pub use link::Linker;
 pub use variables::{SharedVariables, Variables};
 

@@ -90,6 +90,9 @@ impl Context {
     pub fn after_wait(&self) -> Result {
         memory::pool::release_surplus();
         self.backend.transfers.collect();
+        if let Some(migration) = &self.backend.migration {
+            migration.watch_for_early_access();
+        }
         if let Err(error) = self.services.after_wait() {
             self.fail(error);
         }

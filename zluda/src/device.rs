@@ -1,23 +1,25 @@
 //! The devices that programs see.
 
 mod attributes;
-mod defects;
 mod discovery;
+mod kernel_objects;
 mod profile;
 mod transfers;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use ext::cuda::*;
 use parking_lot::Mutex;
 
 pub use discovery::discover;
+pub use kernel_objects::KernelObject;
 pub use profile::{MAX_GRID, Profile};
 
 use crate::context::Slot;
-use crate::memory::Allocator;
+use crate::memory::{Allocator, Migration};
 use crate::operation::Movers;
 use crate::{Result, opencl};
+use kernel_objects::KernelObjects;
 use transfers::Transfers;
 
 pub struct Device {
@@ -38,6 +40,9 @@ pub struct Backend {
     pub device: &'static Device,
     pub opencl: opencl::Context,
     pub allocator: Allocator,
+    /// Present where managed memory moves.
+    pub migration: Option<Migration>,
+    pub kernel_objects: KernelObjects,
     pub movers: Movers,
     pub transfers: Transfers,
     /// For [`Self::run_now`].
@@ -53,6 +58,23 @@ impl Device {
         self.primary.get_or_init(|| Slot::primary(self))
     }
 
+    /// Where there is a watchdog, it is what resets the GPU.
+    pub fn explain_failed_wait(&self, error: opencl::Error) -> CUresult {
+        static MESSAGE: Once = Once::new();
+        match (CUresult::from(error), self.profile.watchdog) {
+            (CUDA_ERROR_LAUNCH_FAILED, Some(cure)) => {
+                MESSAGE.call_once(|| {
+                    log::error!(
+                        "the system's watchdog reset the GPU, because a kernel hung or ran for too \
+                         long: {cure}"
+                    )
+                });
+                CUDA_ERROR_LAUNCH_TIMEOUT
+            }
+            (error, _) => error,
+        }
+    }
+
     pub fn backend(&'static self) -> Result<&'static Backend> {
         let mut backend = self.backend.lock();
         if let Some(backend) = *backend {
@@ -66,6 +88,8 @@ impl Device {
             device: self,
             opencl,
             allocator: Allocator::default(),
+            migration: self.profile.migrates.then(Migration::default),
+            kernel_objects: KernelObjects::new(&self.properties, self.profile.has_private_memory),
             movers: Movers::default(),
             transfers,
             spare_queue: OnceLock::new(),

@@ -1,9 +1,11 @@
 //! The address space: every range of memory that a program may name.
 
 pub mod advice;
+pub mod aliases;
 mod allocator;
 pub mod location;
 pub mod mapping;
+mod migration;
 pub mod pool;
 mod slabs;
 
@@ -16,13 +18,16 @@ use parking_lot::{Mutex, RwLock};
 
 pub use allocator::{Allocator, Block};
 pub use location::Location;
+pub use migration::{Attachment, Migration};
 
 use crate::context::{Context, current};
 use crate::device::Backend;
-use crate::opencl::{Pin, Placement};
+use crate::opencl::{Buffer, Placement};
+use crate::os::pages::PAGE_BYTES;
 use crate::stream::capture;
 use crate::{Result, check, require};
 use advice::AdviceMap;
+use aliases::Alias;
 use mapping::Mapping;
 use pool::{Lease, Pool};
 
@@ -66,8 +71,10 @@ enum Storage {
     Program,
     /// The program's memory, made reachable for kernels.
     Pinned {
-        _pin: Pin,
+        _pin: Buffer,
     },
+    /// The program's memory, which gets an alias when it is first needed.
+    Aliased(Mutex<Option<Arc<Alias>>>),
     Own {
         _block: Block,
     },
@@ -138,7 +145,14 @@ impl Allocation {
         if present {
             check::allocation_freed(self.address, self.size);
         }
-        present && allocations.remove(&self.address).is_some()
+        let is_withdrawn = present && allocations.remove(&self.address).is_some();
+        drop(allocations);
+        if let Storage::Aliased(alias) = &self.storage
+            && let Some(alias) = alias.lock().take()
+        {
+            aliases::close(&alias);
+        }
+        is_withdrawn
     }
 
     pub fn end(&self) -> u64 {
@@ -176,10 +190,38 @@ impl Allocation {
         matches!(self.storage, Storage::Own { .. } | Storage::Pool(_))
     }
 
+    /// Whether kernels see the allocation at its own address.
     pub fn is_visible_to_kernels(&self) -> bool {
         matches!(self.storage, Storage::Pinned { .. })
             || self.is_known_to_opencl()
             || self.backend.device.profile.reaches_host_memory
+    }
+
+    /// Where kernels see the allocation's first byte, if they can. `locate` finds where they see
+    /// a buffer.
+    pub fn device_address(
+        &self,
+        locate: impl FnOnce(&Buffer) -> Result<u64>,
+    ) -> Result<Option<u64>> {
+        let Storage::Aliased(alias) = &self.storage else {
+            return Ok(self.is_visible_to_kernels().then_some(self.address));
+        };
+        let mut alias = alias.lock();
+        if alias.is_none() {
+            let offset = self.address % PAGE_BYTES;
+            let first_page = self.address - offset;
+            let bytes = (self.end().next_multiple_of(PAGE_BYTES) - first_page) as usize;
+            // SAFETY: the program keeps memory that it has registered, and so the pages around it.
+            let buffer = unsafe { Buffer::of_host_pages(&self.backend.opencl, first_page, bytes) }?;
+            *alias = Some(aliases::open(Alias {
+                device: self.backend.device.ordinal,
+                device_address: locate(&buffer)? + offset,
+                host_address: self.address,
+                size: self.size,
+                buffer,
+            }));
+        }
+        Ok(alias.as_ref().map(|alias| alias.device_address))
     }
 
     /// Frees the allocation, after the work that might use it. For memory of a pool, the program
@@ -233,6 +275,12 @@ pub fn allocate(
 ) -> Result<u64> {
     capture::forbid_unrecorded_call()?;
     let block = new_block(context.backend, placement, size)?;
+    if let Some(migration) = &context.backend.migration
+        && placement == Placement::Shared
+        && flags == CU_MEM_ATTACH_HOST.0
+    {
+        migration.start_on_host(block.address);
+    }
     let allocation = Allocation::of(block, Origin::Program, Arc::downgrade(context));
     Ok(Allocation { flags, ..allocation }.publish().address)
 }
@@ -256,7 +304,11 @@ pub fn register(context: &Arc<Context>, address: u64, size: usize, flags: u32) -
     let pin = unsafe { context.backend.opencl.memory.pin(address, size) };
     // Copies work without it.
     let pin = pin.inspect_err(|error| log::info!("{error}")).ok().flatten();
-    let storage = pin.map_or(Storage::Program, |_pin| Storage::Pinned { _pin });
+    let storage = match pin {
+        Some(_pin) => Storage::Pinned { _pin },
+        None if context.device().profile.aliases_host_memory => Storage::Aliased(Mutex::default()),
+        None => Storage::Program,
+    };
     let range =
         Allocation::new(address, size, Kind::Registered, context.backend, Arc::downgrade(context));
     let mut allocations = ALLOCATIONS.write();
@@ -272,9 +324,12 @@ pub fn find(address: u64) -> Option<Arc<Allocation>> {
     (address < last.end()).then(|| last.clone())
 }
 
-/// Those of all allocations, in order.
+/// Those of all allocations and their aliases.
 pub fn ranges() -> Vec<check::Range> {
-    ALLOCATIONS.read().values().map(|it| [it.address, it.size as u64]).collect()
+    let mut ranges: Vec<_> =
+        ALLOCATIONS.read().values().map(|it| [it.address, it.size as u64]).collect();
+    ranges.extend(aliases::all().iter().map(|it| [it.device_address, it.size as u64]));
+    ranges
 }
 
 /// Frees all of a context's memory. Its work must be complete.

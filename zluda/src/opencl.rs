@@ -2,6 +2,7 @@
 //!
 //! This layer checks nothing that CUDA's rules ask for.
 
+mod buffer;
 mod device;
 mod loader;
 mod memory;
@@ -14,8 +15,9 @@ use std::{fmt, ptr};
 use ext::cuda::*;
 use ocl_core::ffi::*;
 
+pub use buffer::Buffer;
 pub use device::{Device, Kind, Properties, devices};
-pub use memory::{Memory, Pin, Placement, Scheme};
+pub use memory::{Memory, Placement, Scheme};
 pub use program::{Kernel, Program};
 pub use queue::{Engine, Event, Queue};
 

@@ -24,6 +24,7 @@ pub use words::Words;
 
 use crate::Result;
 use crate::device::Backend;
+use crate::memory::{Allocation, Attachment};
 use crate::opencl::Queue;
 
 /// Things that must stay alive until a queued command is complete.
@@ -41,6 +42,7 @@ pub enum Operation {
     Host(HostCall),
     /// The stream puts the chosen operations in its place.
     Branch(Arc<Branch>),
+    Attach(Arc<Allocation>, Attachment),
     /// Keeps something alive until the work before it is complete.
     Keep(Arc<dyn Send + Sync>),
 }
@@ -49,7 +51,7 @@ impl Operation {
     /// Whether a stream on this backend uses [`Self::run_on_host`] rather than [`Self::enqueue`].
     pub fn needs_host(&self, backend: &Backend) -> bool {
         match self {
-            Self::Launch(_) | Self::Keep(_) => false,
+            Self::Launch(_) | Self::Attach(..) | Self::Keep(_) => false,
             Self::Copy(copy) => copy.needs_host(backend),
             Self::Fill(fill) => fill.needs_host(backend),
             Self::Words(words) => words.needs_host(backend),
@@ -62,13 +64,26 @@ impl Operation {
         matches!(self, Self::Launch(launch) if launch.cooperative)
     }
 
-    /// Queues the operation's commands. The stream is locked, so this must not wait for one.
-    pub fn enqueue(&self, backend: &'static Backend, queue: &Queue, loans: &mut Loans) -> Result {
+    /// Queues the operation's commands for the stream with this id. The stream is locked, so this
+    /// must not wait for one.
+    pub fn enqueue(
+        &self,
+        backend: &'static Backend,
+        stream: u64,
+        queue: &Queue,
+        loans: &mut Loans,
+    ) -> Result {
         match self {
-            Self::Launch(launch) => launch.enqueue(backend, queue, loans),
+            Self::Launch(launch) => launch.enqueue(backend, stream, queue, loans),
             Self::Copy(copy) => copy.enqueue(backend, queue, loans),
             Self::Fill(fill) => fill.enqueue(backend, queue),
             Self::Words(words) => words.enqueue(backend, queue),
+            Self::Attach(allocation, attachment) => {
+                if let Some(migration) = &allocation.backend.migration {
+                    migration.attach(allocation.address, *attachment);
+                }
+                Ok(())
+            }
             Self::Keep(kept) => {
                 loans.push(Box::new(kept.clone()));
                 Ok(())
@@ -80,7 +95,7 @@ impl Operation {
     /// Does the work on the stream's own thread, after earlier work has ended with `status`.
     pub fn run_on_host(&self, status: Result) -> Result {
         match self {
-            Self::Launch(_) | Self::Keep(_) => Err(CUDA_ERROR_ILLEGAL_STATE),
+            Self::Launch(_) | Self::Attach(..) | Self::Keep(_) => Err(CUDA_ERROR_ILLEGAL_STATE),
             Self::Branch(_) => status,
             Self::Copy(copy) => status.and_then(|()| copy.run_on_host()),
             Self::Fill(fill) => status.and_then(|()| fill.run_on_host()),

@@ -2,6 +2,7 @@
 
 pub mod faults;
 pub mod pages;
+pub mod watchdog;
 
 pub use system::*;
 

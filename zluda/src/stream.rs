@@ -77,12 +77,13 @@ impl Stream {
     }
 
     fn new(context: &Arc<Context>, kind: Kind, priority: c_int) -> Result<Arc<Self>> {
+        let id = crate::unique_id();
         Ok(Arc::new(Self {
             context: context.clone(),
             kind,
             attributes: Mutex::new(Attributes::new(priority)),
-            id: crate::unique_id(),
-            timeline: Timeline::new(context, priority < 0)?,
+            id,
+            timeline: Timeline::new(context, id, priority < 0)?,
             legacy_seen: AtomicU64::new(0),
             seen_by_legacy: AtomicU64::new(0),
             capture: Mutex::new(None),
@@ -147,6 +148,9 @@ impl Stream {
 
     pub fn retire(&self) {
         self.abandon_capture();
+        if let Some(migration) = &self.context.backend.migration {
+            migration.detach_from(self.id);
+        }
         self.retired.store(true, Ordering::Release);
     }
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::{Dominators, Graph, Loops, homes, latches};
 use crate::ir::{
-    Atomic, Binary, Block, Comparison, Conversion, Function, Instruction, Op, Space, Terminator,
-    Value,
+    Access, Atomic, Binary, Block, Comparison, Conversion, Function, Instruction, Op, Sharing,
+    Space, Terminator, Value,
 };
 
 const MAX_ADDRESS_DEPTH: u32 = 6;
@@ -23,7 +23,8 @@ pub(crate) struct PollingLoop {
 }
 
 pub(crate) fn polling_loops(function: &Function, graph: &Graph, loops: &Loops) -> Vec<PollingLoop> {
-    let is_suspect = |op| matches!(op, Op::Fence { .. }) || is_racy_read(op);
+    let is_suspect =
+        |op| matches!(op, Op::Fence { .. }) || is_racy_read(op) || is_uncached_load(op);
     if !function.contains(is_suspect) {
         return Vec::new();
     }
@@ -50,6 +51,10 @@ fn is_racy_read(op: Op) -> bool {
         Op::Atomic(..) => true,
         _ => false,
     }
+}
+
+fn is_uncached_load(op: Op) -> bool {
+    matches!(op, Op::Load(Access { sharing: Sharing::Uncached(_), .. }))
 }
 
 struct LoopView<'a> {
@@ -81,7 +86,7 @@ impl LoopView<'_> {
                 && instruction.args.iter().all(|&arg| self.is_fixed(arg, depth - 1))
     }
 
-    /// A plain load of one address, which polls if there is a fence between its rounds.
+    /// A plain load of one address, which polls if it is uncached or there is a fence between its rounds.
     fn reloads(&self, value: Value) -> bool {
         let Instruction { op, args, .. } = &self.function[value];
         matches!(op, Op::Load(it) if it.space != Space::Local && !it.is_racy() && !op.is_pure())
@@ -126,7 +131,7 @@ impl LoopView<'_> {
                 continue;
             }
             slice.pending.extend(&function[value].args);
-            if has_fence && self.reloads(value) {
+            if (has_fence || is_uncached_load(function[value].op)) && self.reloads(value) {
                 reads.push(value);
             }
             match function[value].op {

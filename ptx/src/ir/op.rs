@@ -232,6 +232,8 @@ pub(crate) enum Sharing {
     Weak,
     /// Nobody writes it while the kernel runs.
     ReadOnly,
+    /// As `Weak`, but it bypasses the caches that threads of the scope do not share, as `ld.cg` does.
+    Uncached(Scope),
     /// The access is made whole, each time, where all threads in the scope see it.
     Relaxed(Scope),
     /// As `Relaxed(System)`; in shared memory it also keeps the lanes of a warp in step.
@@ -439,5 +441,20 @@ impl Access {
     /// Other threads may access the memory at the same time.
     pub(crate) fn is_racy(self) -> bool {
         matches!(self.sharing, Sharing::Relaxed(_) | Sharing::Volatile)
+    }
+
+    /// A compiler must make the access each time that the program does.
+    pub(crate) fn is_volatile(self) -> bool {
+        !matches!(self.sharing, Sharing::Weak | Sharing::ReadOnly)
+    }
+
+    /// The threads that must see the access.
+    pub(crate) fn scope(self) -> Scope {
+        match self.sharing {
+            _ if self.space == Space::Shared => Scope::Block,
+            Sharing::Uncached(scope) | Sharing::Relaxed(scope) => scope,
+            Sharing::Volatile => Scope::System,
+            Sharing::Weak | Sharing::ReadOnly => Scope::Block,
+        }
     }
 }

@@ -182,5 +182,6 @@ fn end_of_obstacle(b: &Builder, word: Value, mask: Value) -> Value {
     let below = b.shr_unsigned(b.u64(u64::MAX), b.unary(Unary::LeadingZeros, b.and(word, mask)));
     let filled = b.or(word, below);
     let trailing_ones = b.and(filled, b.not(b.add(filled, 1)));
-    b.resize_unsigned(b.unary(Unary::CountOnes, trailing_ones), Type::I32)
+    // Counting the ones would run into `Workaround::TrailingZeros`.
+    b.sub(b.u32(64), b.resize_unsigned(b.unary(Unary::LeadingZeros, trailing_ones), Type::I32))
 }

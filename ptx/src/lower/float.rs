@@ -129,7 +129,7 @@ pub(super) fn arithmetic(i: &Instruction) -> Result<(), Error> {
 }
 
 fn approximate(i: &Instruction, flush: bool) -> Approximate {
-    Approximate { native: i.function.program.target.native_math, flush }
+    Approximate { native: i.function.program.target.features.native_math, flush }
 }
 
 pub(super) fn div(i: &Instruction) -> Result<(), Error> {

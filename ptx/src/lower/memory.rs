@@ -57,8 +57,7 @@ fn sharing(i: &Instruction, address: Address) -> Result<(Access, Ordering), Erro
     let is_load = i.opcode() != "st";
     let operators: &[_] =
         if is_load { &["ca", "cg", "cs", "lu", "cv"] } else { &["wb", "cg", "cs", "wt"] };
-    // Older code passes data between blocks by going around the cache of its multiprocessor.
-    let bypasses_cache = matches!(i.one_of(operators), Some("cg" | "cv" | "wt"));
+    let operator = i.one_of(operators);
     let read_only = is_load && (i.flag("nc") || i.opcode() == "ldu" || address.is_constant);
     let volatile = i.flag("volatile");
     let sharing = match address.space {
@@ -66,7 +65,10 @@ fn sharing(i: &Instruction, address: Address) -> Result<(Access, Ordering), Erro
         ir::Space::Global if read_only => Sharing::ReadOnly,
         _ if volatile => Sharing::Volatile,
         ir::Space::Shared if !is_atomic => Sharing::Weak,
-        _ if is_atomic || bypasses_cache => ordering.access(address.space).sharing,
+        _ if is_atomic => ordering.access(address.space).sharing,
+        // Older code passes data between blocks, or to the host, by going around the caches.
+        _ if operator == Some("cg") => Sharing::Uncached(Scope::Device),
+        _ if matches!(operator, Some("cv" | "wt")) => Sharing::Relaxed(Scope::System),
         _ => Sharing::Weak,
     };
     Ok((Access { space: address.space, sharing }, ordering))

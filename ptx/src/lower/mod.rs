@@ -37,7 +37,8 @@ use rustc_hash::FxHashMap;
 
 use crate::module::SharedLayout;
 use crate::syntax::SymbolId;
-use crate::{Error, Kernel, Module, Target, ir};
+use crate::target::Target;
+use crate::{Error, Kernel, Module, ir};
 use instruction::Instruction;
 
 pub(crate) fn lower_kernel(

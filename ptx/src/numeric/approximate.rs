@@ -12,7 +12,7 @@ const LIFT: i32 = 24;
 /// The approximations for `F32`.
 #[derive(Clone, Copy)]
 pub(crate) struct Approximate {
-    /// See `Target::native_math`.
+    /// See `Features::native_math`.
     pub(crate) native: bool,
     /// `.ftz`
     pub(crate) flush: bool,

@@ -69,7 +69,8 @@ pub(crate) fn float_to_integer(b: &Builder, x: Value, to: Integer, rounding: Rou
     };
     let result = b.resize_unsigned(clamped, ty);
     let nan_is_top_bit = b.ty(x) == Type::F64 || to.bits == 64;
-    if nan_is_top_bit == to.signed {
+    // A GPU's compiler makes one saturating move of a double's clamps, which turns a NaN into 0.
+    if nan_is_top_bit == to.signed && b.ty(x) == Type::F32 {
         return result;
     }
     b.select(b.is_nan(x), b.constant(ty, if nan_is_top_bit { sign_bit(ty) } else { 0 }), result)

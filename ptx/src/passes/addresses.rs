@@ -16,7 +16,7 @@ const MAX_TERMS: usize = 8;
 const MAX_DEPTH: u32 = 6;
 
 pub(super) fn split_addresses(compilation: &mut Compilation) {
-    let always_offset = compilation.target.vectorising_cpu;
+    let always_offset = compilation.target.tuning.vectorising_cpu;
     rewrite(&mut compilation.function, |b, site| {
         let space = site.op.access()?.space;
         let size = b.ty(site.args.get(1).copied().unwrap_or(site.value)).bytes();

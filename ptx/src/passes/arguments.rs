@@ -35,7 +35,7 @@ impl Arguments {
 }
 
 pub(super) fn bind_arguments(compilation: &mut Compilation) {
-    let room = compilation.target.argument_bytes.saturating_sub(RESERVED_BYTES) / 8;
+    let room = compilation.target.limits.argument_bytes.saturating_sub(RESERVED_BYTES) / 8;
     let limit = room.min(MAX_PARAMETER_ARGUMENTS) as usize;
     let parameter_bytes = u64::from(compilation.parameter_bytes);
     let mut arguments = Arguments::default();

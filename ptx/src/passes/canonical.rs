@@ -9,16 +9,10 @@
 
 use super::edit::rewrite;
 use crate::ir::{Binary, Builder, Conversion, Function, Op, Type, Value};
-use crate::{Language, Target};
 
 /// Even the sum of [`MAX_DEPTH`] such terms stays clear of bit 62.
 const SMALL_BITS: u32 = 56;
 const MAX_DEPTH: u32 = 6;
-
-/// The addresses of CPUs and of NVIDIA's GPUs are never negative.
-pub(super) fn is_needed(target: &Target) -> bool {
-    !target.vectorising_cpu && target.language != Language::OpenClCWithPtx
-}
 
 pub(super) fn extend_addresses(function: &mut Function) {
     rewrite(function, |b, site| {

@@ -32,7 +32,7 @@ pub(super) fn leave_gap(compilation: &mut Compilation) {
     let end = compilation.shared_bytes;
     if end > 0
         && !compilation.function.contains(|op| op == Op::DynamicShared)
-        && end + GAP_BYTES <= compilation.target.shared_bytes / 2
+        && end + GAP_BYTES <= compilation.target.limits.shared_bytes / 2
     {
         compilation.shared_gap = Some(end);
         compilation.shared_bytes += GAP_BYTES;

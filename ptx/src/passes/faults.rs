@@ -6,7 +6,7 @@ use crate::ir::{Access, Builder, Function, Scope, Space, Terminator, Type, Value
 
 /// Whether any thread of the context has reported a fault.
 pub(super) fn has_faulted(b: &Builder) -> Value {
-    let access = Access::relaxed(Space::Global, Scope::Device);
+    let access = Access::relaxed(Space::Global, Scope::System);
     b.ne(b.load(access, Type::I32, b.hidden(Hidden::Signals)), 0)
 }
 

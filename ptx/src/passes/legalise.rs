@@ -1,8 +1,10 @@
 //! Spells out the operations that the target lacks, or does badly.
 
 use super::edit::{Site, rewrite};
-use crate::Target;
-use crate::ir::{Access, Atomic, Binary, Builder, Function, Op, Scope, Space, Type, Unary, Value};
+use crate::ir::{
+    Access, Atomic, Binary, Builder, Function, Op, Scope, Sharing, Space, Type, Unary, Value,
+};
+use crate::target::{Caches, Target};
 
 /// What a reading adds to a clock that counts only its readings.
 const CLOCK_STEP: u64 = 1000;
@@ -12,28 +14,28 @@ pub(super) fn legalise(function: &mut Function, target: &Target) {
     rewrite(function, |b, site| {
         let (ty, args) = (b.ty(site.value), &site.args[..]);
         match site.op {
-            Op::Clock if !target.clock => {
+            Op::Clock if !target.features.clock => {
                 b.write(readings, b.add(b.read(readings), CLOCK_STEP));
                 Some(b.read(readings))
             }
-            Op::Unary(Unary::ReverseBits) if !target.bit_instructions => {
+            Op::Unary(Unary::ReverseBits) if !target.features.bit_instructions => {
                 Some(reverse_bits(b, args[0]))
             }
-            Op::ExtractBits { signed } if !target.bit_instructions => {
+            Op::ExtractBits { signed } if !target.features.bit_instructions => {
                 Some(extract_bits(b, args, signed))
             }
-            Op::InsertBits if !target.bit_instructions => Some(insert_bits(b, args)),
-            Op::Binary(op @ (Binary::FMin | Binary::FMax)) if target.vectorising_cpu => {
+            Op::InsertBits if !target.features.bit_instructions => Some(insert_bits(b, args)),
+            Op::Binary(op @ (Binary::FMin | Binary::FMax)) if target.tuning.vectorising_cpu => {
                 Some(extremum(b, op == Binary::FMax, args[0], args[1]))
             }
             Op::Binary(op @ (Binary::MulHighSigned | Binary::MulHighUnsigned))
-                if target.vectorising_cpu && ty == Type::I32 =>
+                if target.tuning.vectorising_cpu && ty == Type::I32 =>
             {
                 let wide =
                     |side: usize| b.resize(args[side], Type::I64, op == Binary::MulHighSigned);
                 Some(b.unpack(b.mul(wide(0), wide(1)), ty, 1))
             }
-            Op::DotProduct { first_signed, second_signed } if !target.dot_product => {
+            Op::DotProduct { first_signed, second_signed } if !target.features.dot_product => {
                 let byte =
                     |word, index, signed| b.resize(b.unpack(word, Type::I8, index), ty, signed);
                 let product = |index| {
@@ -45,7 +47,8 @@ pub(super) fn legalise(function: &mut Function, target: &Target) {
                 Some(private_atomic(b, op, args))
             }
             Op::Atomic(Atomic::FAdd, access)
-                if !target.float_atomics || ty == Type::F64 && !target.double_atomics =>
+                if !target.features.float_atomics
+                    || ty == Type::F64 && !target.features.double_atomics =>
             {
                 Some(float_add(b, access, args[0], args[1]))
             }
@@ -56,7 +59,7 @@ pub(super) fn legalise(function: &mut Function, target: &Target) {
 }
 
 /// The first selection is one instruction of a CPU, and gives `y` if either is a NaN.
-fn extremum(b: &Builder, greatest: bool, x: Value, y: Value) -> Value {
+pub(super) fn extremum(b: &Builder, greatest: bool, x: Value, y: Value) -> Value {
     let ordered = b.select(if greatest { b.fgt(x, y) } else { b.flt(x, y) }, x, y);
     b.select(b.is_nan(y), x, ordered)
 }
@@ -122,44 +125,71 @@ fn float_add(b: &Builder, access: Access, address: Value, addend: Value) -> Valu
     b.bitcast(b.atomic_update(access, ty.as_int(), address, add), ty)
 }
 
-/// Leaves racy accesses as integers wherever one holds them, so that they can be atomic.
+/// Leaves loads and stores in the forms that an emitter spells.
 fn memory_access(b: &Builder, site: &Site, access: Access, target: &Target) -> Option<Value> {
     let (address, stored) = (site.args[0], site.args.get(1).copied());
     let ty = b.ty(stored.unwrap_or(site.value));
-    let lane = ty.lane();
-    if access.space == Space::Local && access.is_racy()
-        || !access.is_racy() && ty != lane && target.vectorising_cpu
-    {
-        let access = if access.is_racy() { Access::weak(access.space) } else { access };
-        let address_of = |index: u32| b.add(address, index * lane.bytes());
-        let Some(vector) = stored else {
-            let lanes: Vec<_> =
-                (0..ty.lanes()).map(|index| b.load(access, lane, address_of(index))).collect();
-            return Some(b.compose(&lanes));
-        };
-        (0..)
-            .zip(b.lanes_of(vector))
-            .for_each(|(index, value)| b.store(access, address_of(index), value));
-        return stored;
-    }
+    let fits_atomic = matches!(ty.bits(), 32 | 64);
+    let access = Access { sharing: sharing_on(target, access, fits_atomic), ..access };
+    let op = site.op.with_access(access);
+    b.function_mut()[site.value].op = op;
+
     if !access.is_racy() {
-        return None;
+        let splits = ty.lanes() > 1 && target.tuning.vectorising_cpu;
+        return splits.then(|| access_each_lane(b, access, ty, address, stored));
     }
-    let is_atomic = matches!(ty.bits(), 32 | 64);
-    if !is_atomic && access.space == Space::Global && !target.vectorising_cpu {
-        // A volatile access alone may be served by a cache that other blocks do not see.
+    if !fits_atomic && access.space == Space::Global && target.features.caches == Caches::Unknown {
         b.fence(Scope::Device, false);
-        let result = b.emit(site.op, b.ty(site.value), &site.args);
+        let result = b.emit(op, b.ty(site.value), &site.args);
         b.fence(Scope::Device, false);
         return Some(result);
     }
-    if !is_atomic || ty.is_int() {
+    if !fits_atomic || ty.is_int() {
         return None;
     }
+    // Only an access to an integer can be atomic.
     if let Some(value) = stored {
         b.store(access, address, b.pack(&b.lanes_of(value)));
         return stored;
     }
     let whole = b.load(access, ty.as_int(), address);
-    Some(b.compose(&(0..ty.lanes()).map(|index| b.unpack(whole, lane, index)).collect::<Vec<_>>()))
+    let lanes: Vec<_> = (0..ty.lanes()).map(|index| b.unpack(whole, ty.lane(), index)).collect();
+    Some(b.compose(&lanes))
+}
+
+/// A racy global access becomes an atomic operation, unless the device has none for its size or for
+/// the host's memory. It then bypasses the caches, where the device can.
+fn sharing_on(target: &Target, access: Access, fits_atomic: bool) -> Sharing {
+    let features = &target.features;
+    match (access.space, access.sharing, features.caches) {
+        (Space::Local, ..) | (Space::Shared, Sharing::Uncached(_), _) => Sharing::Weak,
+        (Space::Global, Sharing::Uncached(scope), Caches::Unknown) => Sharing::Relaxed(scope),
+        (Space::Global, _, Caches::Controlled) if access.is_racy() => {
+            let lacks_atomic = access.scope() == Scope::System && !features.host_atomics;
+            if fits_atomic && !lacks_atomic {
+                access.sharing
+            } else {
+                Sharing::Uncached(access.scope())
+            }
+        }
+        (_, sharing, _) => sharing,
+    }
+}
+
+fn access_each_lane(
+    b: &Builder,
+    access: Access,
+    ty: Type,
+    address: Value,
+    stored: Option<Value>,
+) -> Value {
+    let address_of = |index: u32| b.add(address, index * ty.lane().bytes());
+    if let Some(vector) = stored {
+        for (index, lane) in (0..).zip(b.lanes_of(vector)) {
+            b.store(access, address_of(index), lane);
+        }
+        return vector;
+    }
+    let load = |index| b.load(access, ty.lane(), address_of(index));
+    b.compose(&(0..ty.lanes()).map(load).collect::<Vec<_>>())
 }

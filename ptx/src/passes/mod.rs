@@ -2,8 +2,10 @@
 
 mod addresses;
 mod arguments;
+mod bit_counts;
 mod canonical;
 mod checks;
+mod doubles;
 mod edit;
 mod faults;
 mod frames;
@@ -29,7 +31,8 @@ pub(crate) use shared::{ARENA_ALIGN, SharedMemory};
 
 use crate::abi::{Form, Interface, Reach};
 use crate::ir::{Binary, Function, Op, Program, Service, Space, Type, Unary, Value, verify};
-use crate::{Doubles, Error, Target, Variant, analysis};
+use crate::target::{Target, Workaround};
+use crate::{Doubles, Error, Variant, analysis};
 use simplify::simplify;
 
 /// A kernel that has only the operations that writers know.
@@ -41,6 +44,8 @@ pub(crate) struct Finished {
     /// The types of the arguments that are passed by value.
     pub(crate) argument_types: Vec<Type>,
     pub(crate) shared: SharedMemory,
+    /// The number of unused buffer arguments that come last.
+    pub(crate) spare_buffers: usize,
     /// The work-group size, if it is known.
     pub(crate) local_size: Option<[u32; 3]>,
     /// How many work-items the vendor's compiler must run as one vector, if that matters.
@@ -118,19 +123,26 @@ const LOWERING: &[(&str, Pass)] = passes! {
     "proven checks": |c| if c.variant.check { simplify(&mut c.function); ranges::apply_ranges(&mut c.function, &c.variant) },
     "place threads": |c| geometry::place_threads(c),
     "legalise": |c| legalise::legalise(&mut c.function, c.target),
+    "ceil": |c| if c.target.needs(Workaround::CeilSign) { doubles::keep_sign_of_ceil(&mut c.function) },
+    "doubles": |c| if c.target.needs(Workaround::EmulatedDoubles) {
+        doubles::spell_out(&mut c.function)
+    },
     "simplify": |c| simplify(&mut c.function),
     "split addresses": |c| addresses::split_addresses(c),
-    "extensions": |c| if c.target.faulty_vectoriser { vectors::hide_extensions(&mut c.function) },
-    "divergence": |c| if c.target.faulty_vectoriser && c.for_vectors { vectors::reveal_divergence(&mut c.function) },
+    "extensions": |c| if c.target.needs(Workaround::Vectoriser) { vectors::hide_extensions(&mut c.function) },
+    "divergence": |c| if c.target.needs(Workaround::Vectoriser) && c.for_vectors { vectors::reveal_divergence(&mut c.function) },
+    "bit counts": |c| if c.target.needs(Workaround::TrailingZeros) {
+        bit_counts::hide_operands(&mut c.function)
+    },
     "service calls": |c| services::hide_constants(&mut c.function),
     "arguments": |c| arguments::bind_arguments(c),
     "simplify": |c| simplify(&mut c.function),
     "reach": |c| c.reach = analysis::reach(&c.function, &c.interface.arguments),
-    "canonical addresses": |c| if canonical::is_needed(c.target) { canonical::extend_addresses(&mut c.function); simplify(&mut c.function) },
+    "canonical addresses": |c| if c.target.features.negative_addresses { canonical::extend_addresses(&mut c.function); simplify(&mut c.function) },
     "reducible": |c| loops::make_reducible(&mut c.function),
     "latches": |c| loops::unify_latches(&mut c.function),
     "switch edges": |c| loops::split_switch_edges(&mut c.function),
-    "odds": |c| if c.target.llvm_intrinsics && c.for_vectors { vectors::mark_usual_outcomes(&mut c.function) },
+    "odds": |c| if c.target.tuning.llvm_intrinsics && c.for_vectors { vectors::mark_usual_outcomes(&mut c.function) },
 };
 
 /// `observe` sees the kernel after each named pass.
@@ -166,8 +178,8 @@ pub(crate) fn run(
     };
     observe("calls", &compilation.function);
     compilation.apply(THREADS, &mut observe)?;
-    let lanes = if target.vectorising_cpu { compilation.try_vectors()? } else { None };
-    compilation.for_vectors = target.vectorising_cpu && lanes != Some(1);
+    let lanes = if target.tuning.vectorising_cpu { compilation.try_vectors()? } else { None };
+    compilation.for_vectors = target.tuning.vectorising_cpu && lanes != Some(1);
     if compilation.for_vectors {
         compilation.apply(VECTORS, &mut observe)?;
     }
@@ -195,7 +207,7 @@ impl Compilation<'_> {
 
     /// Chooses the lanes by what a copy of the kernel comes to when it is made for vectors.
     fn try_vectors(&self) -> Result<Option<u32>, Error> {
-        if !self.target.lane_hints {
+        if !self.target.tuning.lane_hints {
             return Ok(None);
         }
         // Intel's vectoriser can make the scheduled form hang.
@@ -268,7 +280,7 @@ fn finish(mut compilation: Compilation, lanes: Option<u32>) -> Result<Finished, 
     let double = function
         .body_values()
         .find(|&v| is_double(v) || function[v].args.iter().any(|&a| is_double(a)));
-    if let Some(value) = double.filter(|_| target.doubles == Doubles::Absent) {
+    if let Some(value) = double.filter(|_| target.features.doubles == Doubles::Absent) {
         let line = function[value].origin.line;
         return Err(Error::unsupported(format!(
             "line {line} needs double precision, which the device lacks"
@@ -281,5 +293,15 @@ fn finish(mut compilation: Compilation, lanes: Option<u32>) -> Result<Finished, 
     });
     let lanes = if function.contains(geometry::is_subgroup_op) { Some(32) } else { lanes };
     let services = services::provide(&function, target)?;
-    Ok(Finished { function, services, interface, reach, argument_types, shared, local_size, lanes })
+    Ok(Finished {
+        function,
+        services,
+        interface,
+        reach,
+        argument_types,
+        shared,
+        spare_buffers: 0,
+        local_size,
+        lanes,
+    })
 }

@@ -5,7 +5,8 @@ use super::edit::rewrite;
 use super::{canonical, legalise, loops, simplify, spaces};
 use crate::abi::Hidden;
 use crate::ir::{Function, Op, Service, Space, Type, verify};
-use crate::{Error, Target, library};
+use crate::target::Target;
+use crate::{Error, library};
 
 /// Intel's GPU compiler moves a constant argument into the function, passes nothing in its place,
 /// and can then crash.
@@ -44,7 +45,7 @@ pub(super) fn provide(
             }
             None
         });
-        if canonical::is_needed(target) {
+        if target.features.negative_addresses {
             canonical::extend_addresses(&mut function);
         }
         loops::unify_latches(&mut function);

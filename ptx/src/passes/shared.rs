@@ -5,6 +5,7 @@ use super::Compilation;
 use super::edit::rewrite;
 use crate::abi::Argument;
 use crate::ir::{Op, Space};
+use crate::target::Workaround;
 use crate::{Error, ErrorKind};
 
 /// Where the writer finds shared memory.
@@ -25,7 +26,7 @@ impl Compilation<'_> {
     /// Whether the part before the dynamic one can grow to this size.
     pub(super) fn has_shared_room(&self, bytes: u32) -> bool {
         let dynamic_bytes = self.variant.dynamic_shared_bytes.unwrap_or(0);
-        bytes.saturating_add(dynamic_bytes) <= self.target.shared_bytes
+        bytes.saturating_add(dynamic_bytes) <= self.target.limits.shared_bytes
     }
 }
 
@@ -51,13 +52,13 @@ pub(super) fn provide(compilation: &mut Compilation) -> Result<SharedMemory, Err
     let is_dynamic = compilation.has_dynamic_shared || fixed_bytes == 0;
     let built_in = if is_dynamic { compilation.variant.dynamic_shared_bytes } else { Some(0) };
     let bytes = fixed_bytes.saturating_add(built_in.unwrap_or(0));
-    let available = compilation.target.shared_bytes;
+    let available = compilation.target.limits.shared_bytes;
     if bytes > available {
         let message =
             format!("a block needs {bytes} bytes of shared memory, and the device has {available}");
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    if built_in.is_some() && !compilation.target.loses_local_variables {
+    if built_in.is_some() && !compilation.target.needs(Workaround::LocalVariables) {
         return Ok(SharedMemory::Variable { bytes: bytes.max(1) });
     }
     compilation.interface.arguments.push(Argument::SharedMemory { fixed_bytes });

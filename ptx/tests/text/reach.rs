@@ -1,6 +1,7 @@
 //! Which allocations a kernel is found to reach.
 
-use ptx::{Target, Variant};
+use ptx::target::Target;
+use ptx::{Job, Variant};
 
 use crate::load;
 
@@ -17,7 +18,7 @@ fn reach(body: &str) -> (bool, Vec<u32>, Vec<u32>) {
     );
     let (module, target) = (load(&text).unwrap(), Target::named("dg2").unwrap());
     let kernel = module.kernel("k").unwrap();
-    let (_, it) = ptx::translate_with_reach(&module, kernel, &target, &Variant::default()).unwrap();
+    let it = Job::new(&module, kernel, &target, &Variant::default()).translate().unwrap().reach;
     (it.is_unbounded, it.parameters, it.atomic_parameters)
 }
 

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::batch::{self, spread};
 use super::prelude::*;
 use crate::memory::advice::Advice;
-use crate::memory::{self, Allocation, Kind, Location};
+use crate::memory::{self, Allocation, Attachment, Kind, Location};
+use crate::operation::Operation;
 use crate::stream;
 
 /// A part of one managed allocation.
@@ -158,7 +159,7 @@ pub unsafe fn cuMemDiscardBatchAsync(
 
 pub use cuMemPrefetchBatchAsync as cuMemDiscardAndPrefetchBatchAsync;
 
-/// Attachment is a promise to use less. Every stream and the host keep their access.
+/// Attachment is a promise to use less, which matters only where managed memory moves.
 pub fn cuStreamAttachMemAsync(
     stream: Arc<Stream>,
     address: CUdeviceptr,
@@ -171,11 +172,20 @@ pub fn cuStreamAttachMemAsync(
     // A module's managed variables share one allocation.
     let whole = address == allocation.address && (size == 0 || size == allocation.size);
     require(whole || allocation.origin == memory::Origin::Module)?;
-    require(match CUmemAttach_flags_enum(flags) {
-        CU_MEM_ATTACH_GLOBAL | CU_MEM_ATTACH_HOST => true,
-        CU_MEM_ATTACH_SINGLE => stream.kind != stream::Kind::Legacy,
-        _ => false,
-    })
+    let attachment = match CUmemAttach_flags_enum(flags) {
+        CU_MEM_ATTACH_GLOBAL => Attachment::Global,
+        CU_MEM_ATTACH_HOST => Attachment::Host,
+        CU_MEM_ATTACH_SINGLE if stream.kind != stream::Kind::Legacy => {
+            Attachment::Stream(stream.id)
+        }
+        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+    };
+    // The others share what moves with further variables or blocks.
+    let moves_alone = allocation.origin == memory::Origin::Program && allocation.pool().is_none();
+    if allocation.backend.migration.is_some() && moves_alone {
+        stream.submit(Operation::Attach(allocation, attachment))?;
+    }
+    Ok(())
 }
 
 /// # Safety

@@ -113,11 +113,18 @@ pub fn cuMemHostGetDevicePointer_v2(
     flags: c_uint,
 ) -> Result {
     require(flags == 0)?;
-    if !on_host(pointer)?.is_visible_to_kernels() {
+    let allocation = on_host(pointer)?;
+    let Some(seen_at) = device_pointer(&allocation, pointer as u64)? else {
         log::warn!("kernels on this device cannot reach registered memory: use cuMemHostAlloc");
         return Err(CUDA_ERROR_NOT_SUPPORTED);
-    }
-    address.set(pointer as u64)
+    };
+    address.set(seen_at)
+}
+
+/// Where kernels see an address of an allocation, if they can.
+pub(super) fn device_pointer(allocation: &Allocation, address: u64) -> Result<Option<u64>> {
+    let start = allocation.device_address(|buffer| allocation.backend.locate(buffer))?;
+    Ok(start.map(|start| start + (address - allocation.address)))
 }
 
 pub fn cuMemHostGetFlags(flags: Out<c_uint>, pointer: *mut c_void) -> Result {

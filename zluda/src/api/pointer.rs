@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
+use super::memory::device_pointer;
 use super::prelude::*;
-use crate::memory::{self, Allocation, Kind, Location, Origin, mapping};
+use crate::memory::{self, Allocation, Kind, Location, Origin, aliases, mapping};
 
 /// An answer whose size depends on the attribute.
 pub(super) enum Value {
@@ -29,7 +30,8 @@ fn value(
             word(&|it| if it.is_on_host() { CU_MEMORYTYPE_HOST.0 } else { CU_MEMORYTYPE_DEVICE.0 })
         }
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER => {
-            wide(&|it| if it.is_visible_to_kernels() { address } else { 0 })
+            let seen_at = allocation.map(|it| device_pointer(it, address)).transpose()?;
+            Value::Wide(seen_at.flatten().unwrap_or(0))
         }
         CU_POINTER_ATTRIBUTE_HOST_POINTER => {
             Value::Wide(if allocation.is_some_and(|it| it.kind == Kind::Device) {
@@ -96,6 +98,7 @@ pub unsafe fn cuPointerGetAttribute(
     attribute: CUpointer_attribute,
     address: CUdeviceptr,
 ) -> Result {
+    let address = aliases::to_host(address);
     let allocation = memory::find(address).ok_or(CUDA_ERROR_INVALID_VALUE)?;
     let value = value(attribute, address, Some(&allocation))?;
     if attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER {
@@ -117,6 +120,7 @@ pub unsafe fn cuPointerGetAttributes(
     address: CUdeviceptr,
 ) -> Result {
     require(count > 0)?;
+    let address = aliases::to_host(address);
     let allocation = memory::find(address);
     // SAFETY: the program gives the arrays' length, and room for each attribute that it names.
     unsafe {

@@ -2,35 +2,35 @@
 
 use std::ffi::CString;
 use std::path::Path;
-use std::sync::Once;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use ext::cuda::*;
-use parking_lot::Mutex;
-use ptx::abi::{ENTRY_POINT, Form, Interface};
-use ptx::{Language, Translation, Variant};
+use ptx::abi::{ENTRY_POINT, Form, Interface, Reach};
+use ptx::{Job, Language, Output, Variant};
 use serde::{Deserialize, Serialize};
 
 use super::cache::{self, Key};
 use super::{Code, Failure, compiler, notice};
 use crate::Result;
-use crate::device::Backend;
-use crate::opencl::{Kernel, Program};
+use crate::device::{Backend, KernelObject};
+use crate::opencl::Program;
 use crate::settings::SETTINGS;
 
 pub struct Build {
     pub interface: Interface,
-    /// Setting the arguments and queueing the launch are one step under this lock.
-    pub kernel: Mutex<Kernel>,
+    pub reach: Reach,
+    pub spare_buffers: usize,
+    pub object: Arc<KernelObject>,
     /// A precompiled build for any block shape, in place of the faster one that was asked for.
     pub(super) is_stand_in: bool,
-    program: Program,
 }
 
 /// A build as the cache holds it.
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
     interface: Interface,
+    reach: Reach,
     options: &'a [u8],
     binary: &'a [u8],
 }
@@ -39,6 +39,7 @@ struct Request<'a> {
     code: &'a Code,
     backend: &'a Backend,
     variant: &'a Variant,
+    spare_buffers: usize,
     takes_stand_in: bool,
 }
 
@@ -47,9 +48,10 @@ impl Build {
         code: &Code,
         backend: &Backend,
         variant: &Variant,
+        spare_buffers: usize,
         takes_stand_in: bool,
     ) -> Result<Self, Failure> {
-        let request = Request { code, backend, variant, takes_stand_in };
+        let request = Request { code, backend, variant, spare_buffers, takes_stand_in };
         let name = &code.kernel().name;
         let notice = |ended: &_| notice::while_building(name, ended);
         let build = compiler::on_own_thread(|| request.serve(), notice)?;
@@ -60,7 +62,7 @@ impl Build {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| log::warn!("{caveat}"));
         }
-        if code.device.profile.emulates_doubles(&build.interface) {
+        if code.device.profile.target.emulates_doubles(&build.interface) {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| {
                 log::warn!("this device emulates double precision, slowly; kernel {name} uses it")
@@ -111,6 +113,7 @@ impl Request<'_> {
         let identity = (
             (ptx::BUILD_ID, code.module.digest(), &code.kernel().name),
             (&code.device.profile.target, Variant { stack_bytes, ..self.variant.clone() }),
+            self.spare_buffers,
             (&device.platform_name, &device.name, &device.driver_version, code.device.uuid),
         );
         Some(blake3::hash(&postcard::to_stdvec(&identity).ok()?))
@@ -125,13 +128,13 @@ impl Request<'_> {
         }
         let program = Program::from_binary(&self.backend.opencl, stored.binary).ok()?;
         program.build(&options).ok()?;
-        self.finish(program, stored.interface).ok()
+        self.finish(program, stored.interface, stored.reach).ok()
     }
 
-    fn translate(&self) -> Result<Translation, Failure> {
+    fn translate(&self) -> Result<Output, Failure> {
         let target = &self.code.device.profile.target;
-        let translation =
-            ptx::translate(&self.code.module, self.code.kernel(), target, self.variant)?;
+        let job = Job::new(&self.code.module, self.code.kernel(), target, self.variant);
+        let translation = job.with_spare_buffers(self.spare_buffers).translate()?;
         if let Some(folder) = &SETTINGS.dump_folder
             && let Err(error) = dump(folder, &translation.code, target.language)
         {
@@ -140,11 +143,8 @@ impl Request<'_> {
         Ok(translation)
     }
 
-    fn compile(&self, Translation { code, interface }: Translation) -> Result<Build, Failure> {
+    fn compile(&self, Output { code, interface, reach, .. }: Output) -> Result<Build, Failure> {
         let profile = &self.code.device.profile;
-        if let Some(refusal) = profile.old_driver.as_ref().and_then(|it| it.refusal(&interface)) {
-            return Err(Failure::new(CUDA_ERROR_NOT_SUPPORTED, refusal));
-        }
         let program = match profile.target.language {
             Language::SpirV => Program::from_spirv(&self.backend.opencl, &code),
             Language::OpenClC | Language::OpenClCWithPtx => {
@@ -155,12 +155,16 @@ impl Request<'_> {
         if let Err(error) = program.build(&options) {
             let mut message =
                 format!("{error}, and the vendor's compiler says:\n{}", program.build_log());
-            if profile.emulates_doubles(&interface) {
+            if profile.target.emulates_doubles(&interface) {
                 message += "\nThe kernel needs double precision. An older compiler emulates it \
                             only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
             }
-            if let Some(driver) = &profile.old_driver {
-                message = format!("{message}\n{}", driver.advice());
+            if profile.has_old_driver {
+                let version = &self.code.device.properties.driver_version;
+                message += &format!(
+                    "\nIntel's GPU driver {version} is old: install a current intel-opencl-icd, \
+                     from Intel's packages or a newer system"
+                );
             }
             let code = if error.is_out_of_memory() {
                 CUDA_ERROR_OUT_OF_MEMORY
@@ -169,12 +173,13 @@ impl Request<'_> {
             };
             return Err(Failure { code, message });
         }
-        let build = self.finish(program, interface)?;
+        let build = self.finish(program, interface, reach)?;
         if cache::is_open()
             && let (Some(key), Ok(binary)) =
-                (self.key(build.interface.uses_stack), build.program.binary())
+                (self.key(build.interface.uses_stack), build.object.program.binary())
             && let Ok(bytes) = postcard::to_stdvec(&Stored {
                 interface: build.interface.clone(),
+                reach: build.reach.clone(),
                 options: options.as_bytes(),
                 binary: &binary,
             })
@@ -184,16 +189,29 @@ impl Request<'_> {
         Ok(build)
     }
 
-    fn finish(&self, program: Program, interface: Interface) -> Result<Build, Failure> {
+    fn finish(
+        &self,
+        program: Program,
+        interface: Interface,
+        reach: Reach,
+    ) -> Result<Build, Failure> {
+        let Backend { kernel_objects, opencl, .. } = self.backend;
+        let build_log = program.build_log();
         let name = CString::new(ENTRY_POINT).unwrap_or_default();
-        let kernel = Mutex::new(program.kernel(&self.backend.opencl, &name).map_err(|error| {
+        let object = kernel_objects.create(opencl, program, name).map_err(|error| {
             if !error.is_missing_kernel() {
                 return error.into();
             }
             let problem = "the vendor's compiler dropped it from a build that succeeded, and says";
-            Failure::new(CUDA_ERROR_INVALID_PTX, format!("{problem}:\n{}", program.build_log()))
-        })?);
-        Ok(Build { interface, kernel, is_stand_in: false, program })
+            Failure::new(CUDA_ERROR_INVALID_PTX, format!("{problem}:\n{build_log}"))
+        })?;
+        Ok(Build {
+            interface,
+            reach,
+            spare_buffers: self.spare_buffers,
+            object,
+            is_stand_in: false,
+        })
     }
 }
 

@@ -20,11 +20,29 @@ const SPECIALISED_SHAPES: usize = 4;
 const SPECIALISED_FOR_TEXTURES: usize = 4;
 /// Dynamic shared memory that has to be built in comes in steps, which bounds the number of builds.
 const SHARED_STEP_BYTES: u32 = 16 << 10;
+const SPARE_BUFFER_STEP: usize = 16;
 /// A kernel that is launched more often than this is worth building for its block shape.
 const STAND_IN_LAUNCHES: u32 = 100;
 
 /// Filled by the first thread that needs the variant, while the others wait for it alone.
 type Pending = Arc<OnceLock<Result<Arc<Build>>>>;
+
+/// What a launch asks of a build.
+#[derive(Clone, Copy)]
+pub struct Needs<'a> {
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub stack_bytes: u32,
+    pub texture_kinds: &'a [(u32, u32)],
+    pub spare_buffers: usize,
+}
+
+#[derive(Clone)]
+struct Entry {
+    variant: Variant,
+    spare_buffers: usize,
+    pending: Pending,
+}
 
 pub struct Found {
     pub build: Arc<Build>,
@@ -39,7 +57,7 @@ pub struct Code {
     name: OnceLock<CString>,
     resources: OnceLock<Result<ptx::Resources>>,
     pub(super) choices: Choices,
-    builds: Mutex<Vec<(Variant, Pending)>>,
+    builds: Mutex<Vec<Entry>>,
     stand_in_launches: AtomicU32,
 }
 
@@ -90,26 +108,17 @@ impl Code {
     }
 
     /// The build for a launch, made now if need be.
-    pub fn build(
-        &self,
-        backend: &Backend,
-        block: [u32; 3],
-        shared_bytes: u32,
-        stack_bytes: u32,
-        texture_kinds: &[(u32, u32)],
-    ) -> Result<Found> {
-        let (found, profile) = (
-            self.build_variant(backend, block, None, stack_bytes, texture_kinds)?,
-            &self.device.profile,
-        );
+    pub fn build(&self, backend: &Backend, needs: Needs) -> Result<Found> {
+        let found = self.build_variant(backend, needs, None)?;
+        let (profile, shared_bytes) = (&self.device.profile, needs.shared_bytes);
         match found.build.interface.arguments.last() {
             Some(&Argument::SharedMemory { fixed_bytes })
                 if fixed_bytes + shared_bytes > profile.local_argument_bytes =>
             {
-                let most = profile.target.shared_bytes.saturating_sub(fixed_bytes);
+                let most = profile.target.limits.shared_bytes.saturating_sub(fixed_bytes);
                 let room =
                     shared_bytes.next_multiple_of(SHARED_STEP_BYTES).min(most).max(shared_bytes);
-                self.build_variant(backend, block, Some(room), stack_bytes, texture_kinds)
+                self.build_variant(backend, needs, Some(room))
             }
             _ => Ok(found),
         }
@@ -118,22 +127,23 @@ impl Code {
     fn build_variant(
         &self,
         backend: &Backend,
-        block: [u32; 3],
+        needs: Needs,
         dynamic_shared_bytes: Option<u32>,
-        stack_bytes: u32,
-        texture_kinds: &[(u32, u32)],
     ) -> Result<Found> {
+        let Needs { block, stack_bytes, texture_kinds, .. } = needs;
+        let spare_buffers = needs.spare_buffers.next_multiple_of(SPARE_BUFFER_STEP);
         let mut builds = self.builds.lock();
         let one_dimensional = block[1..] == [1, 1];
-        let is_known = builds.iter().any(|(variant, _)| variant.texture_kinds == texture_kinds);
+        let is_known = builds.iter().any(|it| it.variant.texture_kinds == texture_kinds);
         let has_room = is_known || builds.len() < SPECIALISED_FOR_TEXTURES;
         let texture_kinds = if has_room { texture_kinds } else { &[] };
         let find = |block| {
-            builds.iter().position(|(variant, pending)| {
+            builds.iter().position(|entry @ Entry { variant, pending, .. }| {
                 let any_stack =
                     || matches!(pending.get(), Some(Ok(it)) if !it.interface.uses_stack);
                 (variant.block, variant.one_dimensional) == (block, one_dimensional)
                     && variant.texture_kinds == texture_kinds
+                    && entry.spare_buffers == spare_buffers
                     && variant.dynamic_shared_bytes == dynamic_shared_bytes
                     && (variant.stack_bytes == stack_bytes || any_stack())
             })
@@ -146,26 +156,29 @@ impl Code {
                 texture_kinds: texture_kinds.into(),
                 ..variant(block, one_dimensional, stack_bytes)
             };
-            builds.push((variant, Pending::default()));
+            builds.push(Entry { variant, spare_buffers, pending: Pending::default() });
             builds.len() - 1
         });
-        if let Some(Ok(build)) = builds[index].1.get()
+        if let Some(Ok(build)) = builds[index].pending.get()
             && !build.is_stand_in
         {
             return Ok(Found { build: build.clone(), waited: false });
         }
-        let (variant, pending) = builds[index].clone();
+        let Entry { variant, pending, .. } = builds[index].clone();
         drop(builds);
         let waited = pending.get().is_none();
 
         let is_cold = self.stand_in_launches.load(Ordering::Relaxed) < STAND_IN_LAUNCHES;
-        let make = || Build::new(self, backend, &variant, is_cold).map_err(|it| self.refuse(it));
+        let make = || {
+            Build::new(self, backend, &variant, spare_buffers, is_cold)
+                .map_err(|it| self.refuse(it))
+        };
         let build = pending.get_or_init(|| make().map(Arc::new)).clone();
         let is_outgrown = build.as_ref().is_ok_and(|build| build.is_stand_in)
             && self.stand_in_launches.fetch_add(1, Ordering::Relaxed) >= STAND_IN_LAUNCHES;
         if is_outgrown || matches!(build, Err(CUDA_ERROR_OUT_OF_MEMORY | CUDA_ERROR_DEINITIALIZED))
         {
-            self.builds.lock().retain(|(_, other)| !Arc::ptr_eq(other, &pending));
+            self.builds.lock().retain(|other| !Arc::ptr_eq(&other.pending, &pending));
         }
         Ok(Found { build: build?, waited })
     }
@@ -174,12 +187,12 @@ impl Code {
     pub fn precompile(&self, backend: &Backend, block: [u32; 3], stack_bytes: u32) -> Result {
         let known = Some(block).filter(|block| !block.contains(&0));
         let variant = variant(known, block[1..] == [1, 1], stack_bytes);
-        Build::new(self, backend, &variant, false).map(drop).map_err(|it| self.report(it))
+        Build::new(self, backend, &variant, 0, false).map(drop).map_err(|it| self.report(it))
     }
 
     /// Reports a failed build, with CUDA's own error if the kernel is too large for the device.
     fn refuse(&self, failure: Failure) -> CUresult {
-        let most = self.device.profile.target.shared_bytes;
+        let most = self.device.profile.target.limits.shared_bytes;
         let too_large = self.module.resources(self.kernel()).is_ok_and(|it| it.shared_bytes > most);
         let code = if too_large { CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES } else { failure.code };
         self.report(Failure { code, ..failure })

@@ -44,7 +44,7 @@ impl Device {
             }
             CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => 128,
             CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => {
-                if self.profile.target.doubles == ptx::Doubles::Native { 2 } else { 64 }
+                if self.profile.target.features.doubles == ptx::Doubles::Native { 2 } else { 64 }
             }
             CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE => device.cache_bytes.min(1 << 30) as u32,
             CU_DEVICE_ATTRIBUTE_ECC_ENABLED => device.error_correction.into(),
@@ -64,6 +64,12 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM => {
                 (self.profile.reaches_host_memory || device.can_pin()).into()
             }
+            CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED => {
+                let profile = &self.profile;
+                (profile.reaches_host_memory || profile.aliases_host_memory || device.can_pin())
+                    .into()
+            }
+            CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT => self.profile.watchdog.is_some().into(),
             CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS => self.profile.concurrent_kernels.into(),
             CU_DEVICE_ATTRIBUTE_GPU_OVERLAP | CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT => {
                 self.profile.concurrent_copies.into()
@@ -76,7 +82,6 @@ impl Device {
             | CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR
             | CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING
             | CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY
-            | CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY
             | CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED

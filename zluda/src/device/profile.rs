@@ -4,9 +4,9 @@
 use std::ffi::CString;
 
 use ptx::abi::{Argument, Hidden, Interface};
-use ptx::{Doubles, Language, Target, Variant, Warps};
+use ptx::target::{self, Target, Vendor};
+use ptx::{Variant, Warps};
 
-use super::defects::OldDriver;
 use crate::opencl::{Engine, Kind, Properties, Scheme};
 use crate::os;
 use crate::settings::SETTINGS;
@@ -23,10 +23,19 @@ pub struct Profile {
     pub preferred: bool,
     /// What the user must know before trusting its results.
     pub caveat: Option<&'static str>,
-    pub old_driver: Option<OldDriver>,
+    /// An old release of Intel's GPU driver.
+    pub has_old_driver: bool,
+    /// If the system ends kernels that run for long, what the user can do about it.
+    pub watchdog: Option<&'static str>,
+    /// Each kernel object holds memory for its local arrays.
+    pub has_private_memory: bool,
     /// Kernels can use host memory that OpenCL did not allocate.
     pub reaches_host_memory: bool,
+    /// Otherwise they can use registered memory at another address.
+    pub aliases_host_memory: bool,
     pub scheme: Scheme,
+    /// Managed memory is moved whole, for the kernels that name it.
+    pub migrates: bool,
     /// The host may touch managed memory while a kernel runs.
     pub concurrent_managed: bool,
     /// OpenCL's fills are several times slower than a kernel.
@@ -88,7 +97,13 @@ impl Profile {
         let like_nvidia = nvidia || SETTINGS.plain_opencl;
         let intel = device.vendor_id == INTEL && device.platform_name.starts_with("Intel");
         let intel_gpu = intel && device.kind == Kind::Gpu;
-        let target = target(device, intel, nvidia);
+        let described = describe(device, intel, nvidia);
+        let mut target = Target::of(&described);
+        if SETTINGS.cpu_sub_groups && device.sub_group_sizes.contains(&32) {
+            target.features.warps = Warps::Linear;
+        }
+        let reaches_host_memory =
+            !like_nvidia && (device.system_memory || device.kind == Kind::Cpu);
         let engines = if intel_gpu { engines(device) } else { Engines::default() };
         Ok(Self {
             limits: limits(device, &target),
@@ -97,9 +112,13 @@ impl Profile {
             caveat: is_unreliable_pocl(device).then_some(
                 "PoCL miscompiles some kernels with barriers unless POCL_WORK_GROUP_METHOD=cbs is set",
             ),
-            old_driver: OldDriver::of(device).filter(|_| intel_gpu),
-            reaches_host_memory: !like_nvidia && (device.system_memory || device.kind == Kind::Cpu),
+            has_old_driver: described.has_old_intel_driver(),
+            watchdog: intel_gpu.then(|| os::watchdog::cure(device.pci_device_id)).flatten(),
+            has_private_memory: intel_gpu,
+            reaches_host_memory,
+            aliases_host_memory: intel_gpu && !reaches_host_memory && device.shares_host_pages(),
             scheme,
+            migrates: scheme == Scheme::Usm && device.migrates(),
             // With SVM, managed memory stays on the host.
             concurrent_managed: scheme == Scheme::Svm || device.concurrent_shared_memory,
             slow_fills: like_nvidia,
@@ -116,12 +135,8 @@ impl Profile {
         self.reaches_host_memory && os::pages::SUPPORTED
     }
 
-    pub fn emulates_doubles(&self, interface: &Interface) -> bool {
-        interface.emulates_doubles(&self.target)
-    }
-
     pub fn build_options(&self, interface: &Interface, variant: &Variant) -> CString {
-        let mut options = interface.build_options(&self.target);
+        let mut options = self.target.build_options_for(interface);
         let cooperates = interface.arguments.contains(&Argument::Hidden(Hidden::GridWorkspace));
         if let Some(limit) = self.register_limit.filter(|_| variant.block.is_none() || cooperates) {
             options = format!("{options} {limit}");
@@ -154,48 +169,25 @@ fn is_unreliable_pocl(device: &Properties) -> bool {
         && std::env::var_os("POCL_WORK_GROUP_METHOD").is_none_or(|method| method != "cbs")
 }
 
-fn target(device: &Properties, intel: bool, nvidia: bool) -> Target {
-    let family = match device.kind {
-        Kind::Gpu if nvidia => "nvidia",
-        Kind::Gpu if intel => "mtl",
-        Kind::Cpu if intel => "cpu",
-        _ => "pocl",
+fn describe(device: &Properties, intel: bool, nvidia: bool) -> target::Properties {
+    let mut it = target::Properties::default();
+    it.vendor = match device.kind {
+        Kind::Cpu | Kind::Gpu if intel => Vendor::Intel,
+        Kind::Gpu if nvidia => Vendor::Nvidia,
+        _ => Vendor::Other,
     };
-    let typical = Target::named(family).expect("the translator knows these families");
-    if nvidia {
-        return typical;
-    }
-    Target {
-        language: if device.takes_spirv && !SETTINGS.plain_opencl {
-            Language::SpirV
-        } else {
-            Language::OpenClC
-        },
-        warps: match device.sub_group_sizes.contains(&32) {
-            true if SETTINGS.cpu_sub_groups => Warps::Linear,
-            true => typical.warps,
-            false => Warps::Absent,
-        },
-        doubles: match device.has("cl_khr_fp64") {
-            true => Doubles::Native,
-            false if intel && device.kind == Kind::Gpu => Doubles::Emulated,
-            false => Doubles::Absent,
-        },
-        vectorising_cpu: device.kind == Kind::Cpu,
-        // Without the instruction, LLVM would call a library that the runtime does not link.
-        llvm_intrinsics: typical.llvm_intrinsics && std::arch::is_x86_feature_detected!("fma"),
-        float_atomics: typical.float_atomics && device.float_atomic_add,
-        native_math: typical.native_math,
-        bit_instructions: typical.bit_instructions && device.has("cl_khr_extended_bit_ops"),
-        dot_product: typical.dot_product && device.has("cl_khr_integer_dot_product"),
-        // Intel's GPUs gained the instruction when they dropped sub-groups of 8.
-        double_atomics: intel && device.kind == Kind::Gpu && !device.sub_group_sizes.contains(&8),
-        clock: device.has("cl_khr_kernel_clock"),
-        exact_division_option: typical.exact_division_option || device.exact_division_option,
-        shared_bytes: device.local_bytes.min(1 << 20) as u32,
-        argument_bytes: device.argument_bytes.min(typical.argument_bytes.into()) as u32,
-        ..typical
-    }
+    it.is_cpu = device.kind == Kind::Cpu;
+    it.driver_version = device.driver_version.clone();
+    it.extensions = device.extensions.clone();
+    it.takes_spirv = device.takes_spirv && !SETTINGS.plain_opencl;
+    it.sub_group_sizes = device.sub_group_sizes.clone();
+    it.local_bytes = device.local_bytes;
+    it.argument_bytes = device.argument_bytes;
+    it.float_atomic_add = device.float_atomic_add;
+    it.exact_division_option = device.exact_division_option;
+    it.host_atomics = device.host_atomics;
+    it.has_fma = std::arch::is_x86_feature_detected!("fma");
+    it
 }
 
 fn limits(device: &Properties, target: &Target) -> Limits {
@@ -206,7 +198,7 @@ fn limits(device: &Properties, target: &Target) -> Limits {
         90..=119 => 227,
         _ => 99,
     };
-    let most_shared_bytes = target.shared_bytes.min(kibibytes << 10);
+    let most_shared_bytes = target.limits.shared_bytes.min(kibibytes << 10);
     let block_threads = device.group_size.min(1024) as u32;
     // Intel's CPU runtime calls all of its cores one sub-slice.
     let units_each = if device.kind == Kind::Gpu { device.units_per_sub_slice.max(1) } else { 1 };

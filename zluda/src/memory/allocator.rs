@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ext::cuda::*;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
+use super::Migration;
 use super::slabs::{self, Slabs, Taken};
 use crate::device::Backend;
 use crate::opencl::Placement;
@@ -53,14 +54,39 @@ impl Backend {
         }
     }
 
+    /// What the private memory of kernel objects should keep to.
+    pub fn private_memory_budget(&self) -> u64 {
+        (self.device.properties.memory_bytes / 4).min(self.free_bytes() / 2)
+    }
+
+    fn migration_of(&self, placement: Placement) -> Option<&Migration> {
+        self.migration.as_ref().filter(|_| placement == Placement::Shared)
+    }
+
     fn reserve(&self, placement: Placement, size: usize) -> Result<u64> {
-        self.opencl.memory.allocate(placement, size).map_err(|error| {
+        let migration = self.migration_of(placement);
+        // A pointer just past the end must not be taken for one to the next allocation.
+        let size = size.saturating_add(migration.is_some().into());
+        self.kernel_objects.trim(self.private_memory_budget());
+        let allocate = || self.opencl.memory.allocate(placement, size);
+        let outcome = match allocate() {
+            Err(_) if self.kernel_objects.release_all() => allocate(),
+            outcome => outcome,
+        };
+        let address = outcome.map_err(|error| {
             log::info!("no room for {size} bytes: {error}");
             CUDA_ERROR_OUT_OF_MEMORY
-        })
+        })?;
+        if let Some(migration) = migration {
+            migration.add(address, size);
+        }
+        Ok(address)
     }
 
     fn release(&self, placement: Placement, address: u64) {
+        if let Some(migration) = self.migration_of(placement) {
+            migration.remove(address);
+        }
         // A failure means that the device is lost, and its writes with it.
         let _ = self.transfers.finish();
         // SAFETY: the owner of a `Block` drops it only when no stream's work uses it.

@@ -14,6 +14,7 @@ const HOST_MEMORY_CAPABILITIES: cl_uint = 0x4190;
 const SHARED_MEMORY_CAPABILITIES: cl_uint = 0x4192;
 const SYSTEM_MEMORY_CAPABILITIES: cl_uint = 0x4194;
 const FLOAT_ATOMIC_CAPABILITIES: cl_uint = 0x4231;
+const PCI_DEVICE_ID: cl_uint = 0x4251;
 const UNITS_PER_SUB_SLICE: cl_uint = 0x4254;
 const THREADS_PER_UNIT: cl_uint = 0x4255;
 const USM_ACCESS: u64 = 1;
@@ -65,6 +66,8 @@ pub struct Properties {
     pub name: String,
     pub driver_version: String,
     pub vendor_id: u32,
+    /// Only Intel's devices give it.
+    pub pci_device_id: u32,
     pub kind: Kind,
     pub available: bool,
     pub extensions: String,
@@ -191,6 +194,7 @@ impl Device {
             name: text(self.info(CL_DEVICE_NAME)?),
             driver_version: text(self.info(CL_DRIVER_VERSION)?),
             vendor_id: value(CL_DEVICE_VENDOR_ID) as u32,
+            pci_device_id: value(PCI_DEVICE_ID) as u32,
             kind: match value(CL_DEVICE_TYPE) {
                 bits if bits & CL_DEVICE_TYPE_GPU != 0 => Kind::Gpu,
                 bits if bits & CL_DEVICE_TYPE_CPU != 0 => Kind::Cpu,

@@ -86,6 +86,7 @@ functions! {
     fn clCreateKernel(cl_program, *const c_char, *mut cl_int) -> cl_kernel;
     fn clSetKernelArg(cl_kernel, cl_uint, usize, *const c_void) -> cl_int;
     fn clSetKernelExecInfo(cl_kernel, cl_uint, usize, *const c_void) -> cl_int;
+    fn clGetKernelWorkGroupInfo(cl_kernel, cl_device_id, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
     fn clReleaseKernel(cl_kernel) -> cl_int;
 }
 

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 
 use ocl_core::ffi::CL_INVALID_OPERATION;
 
-use super::{Device, Error, Kernel, Properties, Queue, Raw, Result, cl};
+use super::{Buffer, Device, Error, Kernel, Kind, Properties, Queue, Raw, Result, cl};
 
 const ALIGNMENT: usize = 512;
 
@@ -56,21 +56,17 @@ pub trait Memory: Send + Sync {
     ///
     /// # Safety
     /// The range stays memory of the process for as long as the result lasts.
-    unsafe fn pin(&self, _address: u64, _size: usize) -> Result<Option<Pin>> {
+    unsafe fn pin(&self, _address: u64, _size: usize) -> Result<Option<Buffer>> {
         Ok(None)
     }
 
     /// Lets a kernel use addresses that are not among its arguments.
     fn expose_to(&self, kernel: &mut Kernel) -> Result;
-}
 
-/// A buffer that keeps the program's memory within reach of kernels.
-pub struct Pin(Raw);
-
-impl Drop for Pin {
-    fn drop(&mut self) {
-        // SAFETY: this gives up the one reference that the value owns.
-        unsafe { (cl().clReleaseMemObject)(self.0.0) };
+    /// Where [`Properties::migrates`], names the shared allocations that the kernel's next launches
+    /// may use. They can use no others.
+    fn list_shared(&self, _kernel: &mut Kernel, _addresses: &[u64]) -> Result {
+        Ok(())
     }
 }
 
@@ -88,6 +84,12 @@ unsafe fn extension<F>(device: Device, name: &CStr) -> Option<F> {
 impl Properties {
     pub fn can_pin(&self) -> bool {
         self.has(svm::PINNING_EXTENSION)
+    }
+
+    /// Shared allocations are copied whole to a GPU's own memory, and back on a page fault.
+    pub fn migrates(&self) -> bool {
+        let is_discrete = self.kind == Kind::Gpu && !self.integrated;
+        is_discrete && self.shared_memory && !self.concurrent_shared_memory
     }
 
     pub fn has_usm(&self) -> bool {

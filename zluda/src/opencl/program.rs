@@ -6,7 +6,7 @@ use std::ptr;
 use ocl_core::ffi::*;
 use smallvec::SmallVec;
 
-use super::{Context, Device, Raw, Result, check, cl, create, query, text};
+use super::{Buffer, Context, Device, Raw, Result, check, cl, create, query, text};
 
 pub struct Program {
     raw: Raw,
@@ -94,7 +94,7 @@ impl Program {
         let raw = create("clCreateKernel", |status| unsafe {
             (cl().clCreateKernel)(self.raw.0, name.as_ptr(), status)
         })?;
-        let mut kernel = Kernel { raw, arguments: Vec::new() };
+        let mut kernel = Kernel { raw, arguments: Vec::new(), lists_allocations: false };
         context.memory.expose_to(&mut kernel)?;
         Ok(kernel)
     }
@@ -112,6 +112,8 @@ pub struct Kernel {
     pub(super) raw: Raw,
     /// The bytes of each value, or of each local argument's size.
     arguments: Vec<SmallVec<[u8; 16]>>,
+    /// It names shared allocations, which may since have been freed.
+    pub(super) lists_allocations: bool,
 }
 
 impl Kernel {
@@ -121,6 +123,33 @@ impl Kernel {
 
     pub fn set_local(&mut self, index: usize, size: usize) -> Result {
         self.set(index, &size.to_ne_bytes(), size, ptr::null())
+    }
+
+    /// A handle may be reused, so this is always passed on.
+    pub fn set_buffer(&mut self, index: usize, buffer: Option<&Buffer>) -> Result {
+        let handle = buffer.map_or(ptr::null_mut(), |buffer| buffer.0.0);
+        // SAFETY: the value is a live buffer or null.
+        check("clSetKernelArg", unsafe {
+            let value = (&raw const handle).cast();
+            (cl().clSetKernelArg)(self.raw.0, index as cl_uint, size_of::<cl_mem>(), value)
+        })
+    }
+
+    /// What the object holds for each hardware thread of one of Intel's GPUs.
+    pub fn private_bytes(&self, context: &Context) -> Result<u64> {
+        let mut bytes: cl_ulong = 0;
+        // SAFETY: the answer is one 64-bit integer.
+        check("clGetKernelWorkGroupInfo", unsafe {
+            (cl().clGetKernelWorkGroupInfo)(
+                self.raw.0,
+                context.device.raw.0,
+                CL_KERNEL_PRIVATE_MEM_SIZE,
+                size_of::<cl_ulong>(),
+                (&raw mut bytes).cast(),
+                ptr::null_mut(),
+            )
+        })?;
+        Ok(bytes)
     }
 
     fn set(&mut self, index: usize, memo: &[u8], size: usize, value: *const c_void) -> Result {

@@ -1,7 +1,9 @@
 //! Kernel launches.
 
+mod pointers;
+
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ext::cuda::*;
 use ptx::abi::check::{Pointer, Value};
@@ -9,15 +11,19 @@ use ptx::abi::{Argument, Hidden};
 use smallvec::SmallVec;
 
 use super::Loans;
-use crate::code::{Build, Found};
+use crate::code::{Build, Found, Needs};
 use crate::device::{Backend, MAX_GRID};
 use crate::function::Function;
-use crate::memory::Block;
-use crate::opencl::{Kind, Placement, Queue};
+use crate::memory::aliases::{self, Alias};
+use crate::memory::{Block, Migration};
+use crate::opencl::{Kernel, Kind, Placement, Queue};
 use crate::settings::SETTINGS;
 use crate::{Result, check, crash, require};
+use pointers::Pointers;
 
 const GRID_WORKSPACE_BYTES: usize = 256;
+/// Intel's GPUs allow 2,048 bytes of arguments.
+const MAX_SPARE_BUFFERS: usize = 128;
 
 /// A kernel's parameters, packed as its PTX lays them out.
 pub type Parameters = SmallVec<[u8; 128]>;
@@ -42,6 +48,8 @@ pub struct Launch {
     /// The kernel had to be built, or read from the cache.
     pub waited_for_build: bool,
     build: Arc<Build>,
+    /// The registered memory that the kernel may reach.
+    aliases: Vec<Weak<Alias>>,
 }
 
 impl Launch {
@@ -72,31 +80,89 @@ impl Launch {
             }
         }
         let stack_bytes = function.context.limits.get(CU_LIMIT_STACK_SIZE)? as u32;
-        let kinds = function.context.textures.kinds_among(&parameters);
-        let Found { build, waited } = code.build(
-            function.context.backend,
-            shape.block,
-            shape.shared_bytes,
-            stack_bytes,
-            &kinds,
-        )?;
-        Ok(Self { function, shape, parameters, cooperative, waited_for_build: waited, build })
+        let texture_kinds = &function.context.textures.kinds_among(&parameters);
+        let Shape { block, shared_bytes, .. } = shape;
+        let needs = Needs { block, shared_bytes, stack_bytes, texture_kinds, spare_buffers: 0 };
+        let backend = function.context.backend;
+        let mut found = code.build(backend, needs)?;
+        if !backend.device.profile.target.features.host_atomics {
+            pointers::warn_of_host_atomics(&code.kernel().name, &found.build.reach, &parameters);
+        }
+        let aliases = Self::aliases_reached(&function, &found.build, &parameters)?;
+        if !aliases.is_empty() {
+            found = code.build(backend, Needs { spare_buffers: aliases.len(), ..needs })?;
+        }
+        let Found { build, waited: waited_for_build } = found;
+        Ok(Self { function, shape, parameters, cooperative, waited_for_build, build, aliases })
+    }
+
+    fn aliases_reached(
+        function: &Function,
+        build: &Build,
+        parameters: &[u8],
+    ) -> Result<Vec<Weak<Alias>>> {
+        if !aliases::any() {
+            return Ok(Vec::new());
+        }
+        let mut reached = Pointers::of(&build.reach, parameters).aliases();
+        reached.retain(|alias| alias.device == function.context.device().ordinal);
+        if reached.len() > MAX_SPARE_BUFFERS {
+            log::error!(
+                "kernel {} may reach {} ranges of mapped registered memory, and can be given only \
+                 {MAX_SPARE_BUFFERS}: use cuMemHostAlloc",
+                function.code.kernel().name,
+                reached.len()
+            );
+            return Err(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+        }
+        Ok(reached.iter().map(Arc::downgrade).collect())
     }
 
     pub(super) fn enqueue(
         &self,
         backend: &'static Backend,
+        stream: u64,
         queue: &Queue,
         loans: &mut Loans,
     ) -> Result {
         if backend != self.function.context.backend {
             return Err(CUDA_ERROR_INVALID_HANDLE);
         }
-        let interface = &self.build.interface;
-        let mut kernel = self.build.kernel.lock();
         if backend.device.properties.kind == Kind::Cpu {
             crash::launching(&self.function.code);
         }
+        let (object, budget) = (&self.build.object, backend.private_memory_budget());
+        backend.kernel_objects.launch(&backend.opencl, object, queue, budget, |kernel| {
+            self.set_arguments(kernel, queue, loans)?;
+            if let Some(mut tally) = SETTINGS.launch_tally.as_ref() {
+                let _ = tally.write(b".");
+            }
+            let (global, local) =
+                self.build.interface.work_sizes(self.shape.grid, self.shape.block);
+            let Some(migration) = &backend.migration else {
+                return Ok(queue.launch(kernel, global, local)?);
+            };
+            migration.watch_for_early_access();
+            let moved = self.managed_reached(migration, stream);
+            backend.opencl.memory.list_shared(kernel, &moved)?;
+            queue.launch(kernel, global, local)?;
+            migration.note_use(&moved, queue)
+        })
+    }
+
+    fn managed_reached(&self, migration: &Migration, stream: u64) -> Vec<u64> {
+        if migration.is_empty() {
+            return Vec::new();
+        }
+        let Pointers { mut words, are_all } = Pointers::of(&self.build.reach, &self.parameters);
+        if self.build.interface.arguments.contains(&Argument::Hidden(Hidden::Managed)) {
+            words.push(self.function.variables.addresses().managed);
+        }
+        migration.reached(words, Some(stream).filter(|_| !are_all))
+    }
+
+    fn set_arguments(&self, kernel: &mut Kernel, queue: &Queue, loans: &mut Loans) -> Result {
+        let interface = &self.build.interface;
         // The table comes last, since it lists the memory that the others have borrowed.
         let is_table =
             |(_, it): &(_, &Argument)| **it == Argument::Hidden(Hidden::Check(Value::Ranges));
@@ -118,11 +184,12 @@ impl Launch {
                 }
             }?;
         }
-        if let Some(mut tally) = SETTINGS.launch_tally.as_ref() {
-            let _ = tally.write(b".");
+        for spare in 0..self.build.spare_buffers {
+            let alias = self.aliases.get(spare).and_then(Weak::upgrade);
+            let buffer = alias.as_ref().map(|alias| &alias.buffer);
+            kernel.set_buffer(interface.arguments.len() + spare, buffer)?;
         }
-        let (global, local) = interface.work_sizes(self.shape.grid, self.shape.block);
-        Ok(queue.launch(&mut kernel, global, local)?)
+        Ok(())
     }
 
     fn range_around(&self, pointer: Pointer) -> check::Range {

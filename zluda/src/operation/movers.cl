@@ -30,3 +30,5 @@ kernel void fill(ulong unit, ulong width, ulong rows, ulong slices,
                  ulong to, ulong to_row_pitch, ulong to_slice_pitch, ulong pattern) {
   MOVE(PATTERN)
 }
+
+kernel void locate(global uchar *buffer, ulong answer) { *(global ulong *)answer = (ulong)buffer; }

@@ -4,13 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use ptx::abi::address::canonical;
+use ptx::abi::address::{canonical, for_program};
 
 use super::region::{Region, merge};
 use crate::Result;
 use crate::code::compiler;
 use crate::device::Backend;
-use crate::opencl::{Kernel, Program, Queue};
+use crate::memory::Block;
+use crate::opencl::{Buffer, Kernel, Placement, Program, Queue};
 
 /// Up to this many runs, a command for each is as good as a kernel.
 pub const FEW_RUNS: usize = 8;
@@ -31,6 +32,8 @@ pub struct Movers {
 pub struct Kernels {
     copy: Mutex<Kernel>,
     fill: Mutex<Kernel>,
+    locate: Mutex<Kernel>,
+    backend: &'static Backend,
     group_size: usize,
 }
 
@@ -51,8 +54,20 @@ impl Backend {
             compiler::on_own_thread(|| compiler::run(build), |_| ()).map_err(|it| it.code)?;
         let kernel = |name| program.kernel(&self.opencl, name).map(Mutex::new);
         let group_size = GROUP_SIZE.min(1 << self.device.properties.group_size.max(1).ilog2());
-        let kernels = Kernels { copy: kernel(c"copy")?, fill: kernel(c"fill")?, group_size };
+        let (copy, fill, locate) = (kernel(c"copy")?, kernel(c"fill")?, kernel(c"locate")?);
+        let kernels = Kernels { copy, fill, locate, backend: self.device.backend()?, group_size };
         Ok(self.movers.kernels.get_or_init(|| kernels))
+    }
+
+    /// Where kernels see a buffer. OpenCL has no query for it.
+    pub fn locate(&'static self, buffer: &Buffer) -> Result<u64> {
+        let answer = Block::new(self, Placement::Host, size_of::<u64>())?;
+        let mut kernel = self.movers()?.locate.lock();
+        kernel.set_buffer(0, Some(buffer))?;
+        kernel.set_value(1, &canonical(answer.address).to_le_bytes())?;
+        self.run_now(|queue| Ok(queue.launch(&mut kernel, [1; 3], [1; 3])?))?;
+        // SAFETY: the block is aligned host memory, which the kernel has written.
+        Ok(for_program(unsafe { (answer.address as *const u64).read() }))
     }
 
     /// The kernels if they are the better way to move so many runs. They are built once doing
@@ -111,6 +126,10 @@ impl Kernels {
         let mut kernel = kernel.lock();
         for (index, argument) in arguments.chain(pattern.map(|word| word as usize)).enumerate() {
             kernel.set_value(index, &(argument as u64).to_le_bytes())?;
+        }
+        if let Some(migration) = &self.backend.migration {
+            let moved = migration.reached(regions.map(|region| region.address), None);
+            self.backend.opencl.memory.list_shared(&mut kernel, &moved)?;
         }
         Ok(queue.launch(&mut kernel, global, local)?)
     }

@@ -42,6 +42,7 @@ impl Region {
         pitches: [usize; 2],
         extent: Extent,
     ) -> Result<Self> {
+        let address = memory::aliases::to_host(address);
         let region = Self { address, pitches, extent, allocation: memory::find(address) };
         if !region.is_empty() {
             let [width, rows, slices] = extent;

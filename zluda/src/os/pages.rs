@@ -2,6 +2,8 @@
 
 pub use system::*;
 
+pub const PAGE_BYTES: u64 = 4096;
+
 #[cfg(target_os = "linux")]
 mod system {
     use std::ffi::{c_int, c_void};
@@ -34,6 +36,12 @@ mod system {
             release(start + size as u64, alignment - before);
             Ok(start)
         }
+    }
+
+    /// Whether the page that starts here is known to be readable. Finding out causes no fault.
+    pub fn is_readable(page: u64) -> bool {
+        // SAFETY: this advice changes no contents, and fails on a page that cannot be read.
+        unsafe { madvise(page as _, 1, MADV_POPULATE_READ) == 0 }
     }
 
     /// Zeroed pages that [`alias`] can show elsewhere.
@@ -76,6 +84,10 @@ mod system {
 
     pub fn reserve(_wish: u64, _size: usize, _alignment: usize) -> Result<u64> {
         Err(Unsupported.into())
+    }
+
+    pub fn is_readable(_page: u64) -> bool {
+        false
     }
 
     pub fn create(_size: usize) -> Result<u64> {

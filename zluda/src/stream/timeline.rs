@@ -51,6 +51,8 @@ impl Step {
 pub struct Timeline {
     context: Weak<Context>,
     backend: &'static Backend,
+    /// The id of its stream.
+    stream: u64,
     queues: Queues,
     /// Positions count the work submitted, and how much of it is known to be complete.
     submitted: AtomicU64,
@@ -86,10 +88,11 @@ impl State {
 }
 
 impl Timeline {
-    pub fn new(context: &Arc<Context>, urgent: bool) -> Result<Arc<Self>> {
+    pub fn new(context: &Arc<Context>, stream: u64, urgent: bool) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             context: Arc::downgrade(context),
             backend: context.backend,
+            stream,
             queues: Queues::new(context.backend, urgent)?,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
@@ -206,7 +209,8 @@ impl Timeline {
 
     /// Makes the failure of a wait stick, since it means that queued work was lost.
     pub(super) fn judge<T>(&self, outcome: Result<T, opencl::Error>) -> Result<T> {
-        outcome.map_err(CUresult::from).inspect_err(|&error| self.report(Err(error)))
+        let outcome = outcome.map_err(|error| self.backend.device.explain_failed_wait(error));
+        outcome.inspect_err(|&error| self.report(Err(error)))
     }
 
     fn report(&self, outcome: Result) {
@@ -268,7 +272,7 @@ impl Timeline {
             Step::Run(operation) => {
                 self.backend.transfers.precede(queue, &mut state.writes_seen)?;
                 let mut loans = Loans::new();
-                let queued = operation.enqueue(self.backend, queue, &mut loans);
+                let queued = operation.enqueue(self.backend, self.stream, queue, &mut loans);
                 if !loans.is_empty() {
                     state.collect_loans();
                     match queue.mark() {

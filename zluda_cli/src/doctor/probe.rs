@@ -38,10 +38,22 @@ const KERNEL: &str = "
 }";
 
 /// What a device may lack, with the consequence.
-const SHORTCOMINGS: [(&str, &str); 3] = [
-    ("emulated warps", "it has no sub-groups of 32, so kernels with warp operations are slow"),
-    ("emulated fp64", "it emulates double precision, slowly"),
-    ("no fp64", "it has no double precision, so kernels that use it fail"),
+const ANOTHER_DEVICE: &str = "choose another device with ZLUDA_DEVICE if that matters";
+
+/// Each is a feature as the driver names it, its effect, and the cure.
+const SHORTCOMINGS: [(&str, &str, &str); 4] = [
+    (
+        "emulated warps",
+        "it has no sub-groups of 32, so kernels with warp operations are slow",
+        ANOTHER_DEVICE,
+    ),
+    ("emulated fp64", "it emulates double precision, slowly", ANOTHER_DEVICE),
+    ("no fp64", "it has no double precision, so kernels that use it fail", ANOTHER_DEVICE),
+    (
+        "old driver",
+        "its OpenCL driver is old, and has a compiler with known faults",
+        "install a current intel-opencl-icd, from Intel's packages or a newer system",
+    ),
 ];
 
 fn send(event: &Event) -> Result<()> {
@@ -165,10 +177,9 @@ fn no_device(reason: &str, has_runtime: bool) -> Finding {
 fn describe(device: &Device) -> Vec<Finding> {
     let Device { id, name, kind, features, .. } = device;
     let summary = format!("{id} {name} ({kind}; {})", features.join(", "));
-    let lacks = SHORTCOMINGS.iter().filter(|(feature, _)| features.iter().any(|it| it == feature));
-    let cure = "choose another device with ZLUDA_DEVICE if that matters";
+    let lacks = SHORTCOMINGS.iter().filter(|(feature, ..)| features.iter().any(|it| it == feature));
     let warnings =
-        lacks.map(|(_, effect)| Finding::warning("device", format!("{id}: {effect}"), cure));
+        lacks.map(|(_, effect, cure)| Finding::warning("device", format!("{id}: {effect}"), *cure));
     [Finding::ok("device", summary)].into_iter().chain(warnings).collect()
 }
 

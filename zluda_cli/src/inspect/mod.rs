@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use ext::code::{Format, Input, cubin, fatbin};
-use ptx::{Module, Target, Variant};
+use ptx::target::Target;
+use ptx::{Job, Module, Variant};
 use serde::Serialize;
 
 use crate::input::CodeFile;
@@ -110,7 +111,7 @@ fn kernels(file: &CodeFile, target: &Target) -> Result<Vec<Kernel>> {
 fn judge(module: &Module, kernel: &ptx::Kernel, target: &Target) -> Kernel {
     let name = kernel.name.clone();
     let variant = Variant { one_dimensional: true, ..Variant::default() };
-    match ptx::translate(module, kernel, target, &variant) {
+    match Job::new(module, kernel, target, &variant).translate() {
         Ok(translation) => {
             let (form, reason) = translate::describe(translation.interface.form);
             Kernel { name, runs: true, form: Some(form), reason }

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
-use ptx::{Kernel, Language, Module, Target, Variant};
+use ptx::target::Target;
+use ptx::{Kernel, Language, Module, Variant};
 
 use crate::input::CodeFile;
 use crate::names::{self, FileNames};
@@ -97,7 +98,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         let outcome = match job.translate(module, kernel) {
             Ok(translation) => {
                 let file = destination.write(kernel, job.emit, &translation.code)?;
-                let build_options = translation.interface.build_options(&job.target);
+                let build_options = job.target.build_options_for(&translation.interface);
                 let (form, reason) = report::describe(translation.interface.form);
                 Outcome::Translated { file, form, reason, build_options }
             }
@@ -167,11 +168,12 @@ impl Job {
         Ok(Self { target, emit, block: options.block })
     }
 
-    fn translate(&self, module: &Module, kernel: &Kernel) -> Result<ptx::Translation, ptx::Error> {
+    fn translate(&self, module: &Module, kernel: &Kernel) -> Result<ptx::Output, ptx::Error> {
         let variant = Variant { block: self.block, ..Variant::default() };
-        let mut translation = ptx::translate(module, kernel, &self.target, &variant)?;
+        let job = ptx::Job::new(module, kernel, &self.target, &variant);
+        let mut translation = job.translate()?;
         if self.emit == Emit::Ir {
-            translation.code = ptx::translate_to_ir(module, kernel, &self.target, &variant)?.into();
+            translation.code = job.final_ir()?.into();
         }
         Ok(translation)
     }

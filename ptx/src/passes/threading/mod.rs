@@ -48,7 +48,8 @@ pub(super) fn synchronise(compilation: &mut Compilation) {
     let kernel = Kernel { function, graph: &graph, loops: &loops, polling: &polling };
     let lanes = Lanes {
         all_there: compilation.variant.has_full_warps() && !may_exit_before_warp_op(&kernel),
-        in_step: compilation.target.warps == Warps::Absent && function.contains(is_warp_op),
+        in_step: compilation.target.features.warps == Warps::Absent
+            && function.contains(is_warp_op),
     };
     let original = function.clone();
     let fast = check_fast_forms(&kernel, &compilation.variant, lanes.in_step)
@@ -134,7 +135,7 @@ fn schedule(compilation: &mut Compilation) {
     }
     let most =
         if compilation.lock_step { MAX_OPTIMISED_LOCK_STEP } else { MAX_OPTIMISED_SCHEDULED };
-    compilation.interface.unoptimised =
-        compilation.target.vectorising_cpu && compilation.function.body_values().count() > most;
+    compilation.interface.unoptimised = compilation.target.tuning.vectorising_cpu
+        && compilation.function.body_values().count() > most;
     scheduled::transform(&mut compilation.function, board, &mut compilation.interface);
 }

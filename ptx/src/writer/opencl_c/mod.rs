@@ -71,6 +71,7 @@ impl Writer<'_> {
 
     fn preamble(&mut self) {
         self.line("#pragma OPENCL FP_CONTRACT OFF");
+        self.line(memory::SYSTEM_SCOPE);
         for extension in ["fp64", "int64_base_atomics", "int64_extended_atomics"] {
             self.line(format!("#ifdef cl_khr_{extension}\n#pragma OPENCL EXTENSION cl_khr_{extension} : enable\n#endif"));
         }
@@ -117,6 +118,7 @@ impl Writer<'_> {
         if kernel.shared == SharedMemory::Argument {
             parameters.push(format!("local {unit} *shared"));
         }
+        parameters.extend((0..kernel.spare_buffers).map(|n| format!("global uchar *spare{n}")));
         self.line(format!("kernel void {ENTRY_POINT}({}) {{", parameters.join(", ")));
         if let SharedMemory::Variable { bytes } = kernel.shared {
             self.line(format!("  local {unit} shared[{}];", bytes.div_ceil(ARENA_ALIGN)));
@@ -210,7 +212,7 @@ impl Writer<'_> {
                 let pointer = memory::pointer(access, &memory::pointee(arg_type(1)), &args[0]);
                 return Ok(Code::Statement(format!("*{pointer} = {}", args[1])));
             }
-            Op::Atomic(op, access) => return Ok(memory::atomic(op, access, ty, &result, &args)),
+            Op::Atomic(op, access) => return Ok(self.atomic(op, access, ty, &result, &args)),
             Op::Fence { scope, sequential } => return Ok(self.fence(scope, sequential)),
             Op::Group(op) => return Ok(self.group(op, &result, &args)),
             Op::WorkItem(item, axis) => collective::work_item(item, axis),

@@ -39,7 +39,7 @@ fn intrinsic(function: CLOp) -> Option<&'static str> {
 
 impl Writer<'_> {
     pub(super) fn call(&mut self, value: Value, function: CLOp, args: &[Id]) {
-        if let Some(name) = intrinsic(function).filter(|_| self.intrinsics) {
+        if let Some(name) = intrinsic(function).filter(|_| self.target.tuning.llvm_intrinsics) {
             let ty = self.function[value].ty;
             let name =
                 format!("llvm.{name}.{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits());

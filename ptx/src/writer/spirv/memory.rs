@@ -4,8 +4,11 @@ use spirv::{Capability, Decoration, MemoryAccess, MemorySemantics, Op as Spv, St
 
 use super::Writer;
 use super::module::{Id, Module};
-use crate::ir::{Access, Atomic, Binary, Function, Instruction, Op, Scope, Space, Type, Value};
+use crate::ir::{
+    Access, Atomic, Binary, Function, Instruction, Op, Scope, Sharing, Space, Type, Value,
+};
 use crate::passes::{ARENA_ALIGN, Finished, SharedMemory};
+use crate::target::Caches;
 
 /// Byte pointers to the starts of shared and local memory.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +27,7 @@ pub(super) fn shared_argument_type(module: &mut Module) -> Id {
     module.pointer(StorageClass::Workgroup, unit)
 }
 
-fn byte_pointer(module: &mut Module, class: StorageClass) -> Id {
+pub(super) fn byte_pointer(module: &mut Module, class: StorageClass) -> Id {
     let byte = module.ty(Type::I8);
     module.pointer(class, byte)
 }
@@ -79,12 +82,20 @@ impl Arenas {
     }
 }
 
+fn spirv_scope(scope: Scope) -> spirv::Scope {
+    match scope {
+        Scope::Block => spirv::Scope::Workgroup,
+        Scope::Device => spirv::Scope::Device,
+        Scope::System => spirv::Scope::CrossDevice,
+    }
+}
+
 pub(super) fn all_memory(order: MemorySemantics) -> u32 {
     (order | MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY).bits()
 }
 
 impl Writer<'_> {
-    fn pointer(&mut self, space: Space, ty: Type, address: Value) -> Id {
+    pub(super) fn pointer(&mut self, space: Space, ty: Type, address: Value) -> Id {
         let (class, start, offset) = match space {
             Space::Shared => (StorageClass::Workgroup, self.arenas.shared, address),
             Space::Local => (StorageClass::Function, self.arenas.local, address),
@@ -122,11 +133,7 @@ impl Writer<'_> {
         if ty == Type::I64 {
             self.module.require(Capability::Int64Atomics);
         }
-        let scope = if access.space == Space::Shared {
-            spirv::Scope::Workgroup
-        } else {
-            spirv::Scope::Device
-        };
+        let scope = spirv_scope(access.scope());
         [
             self.pointer(access.space, ty, address),
             self.module.word(scope as u32),
@@ -134,7 +141,15 @@ impl Writer<'_> {
         ]
     }
 
+    fn names_caches(&self, access: Access) -> bool {
+        matches!(access.sharing, Sharing::Uncached(_))
+            && self.target.features.caches == Caches::Controlled
+    }
+
     pub(super) fn load(&mut self, value: Value, access: Access, address: Value) {
+        if self.names_caches(access) {
+            return self.load_uncached(value, access.scope(), address);
+        }
         let ty = self.function[value].ty;
         if must_be_atomic(access, ty) {
             let operands = self.atomic_operands(access, ty, address);
@@ -145,6 +160,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, ty: Type, access: Access, address: Value, stored: Id) {
+        if self.names_caches(access) {
+            return self.store_uncached(ty, access.scope(), address, stored);
+        }
         if must_be_atomic(access, ty) {
             let [pointer, scope, semantics] = self.atomic_operands(access, ty, address);
             return self.module.code.push(Spv::AtomicStore, &[pointer, scope, semantics, stored]);
@@ -186,11 +204,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn fence(&mut self, scope: Scope, sequential: bool) {
-        let scope = match scope {
-            Scope::Block => spirv::Scope::Workgroup,
-            Scope::Device => spirv::Scope::Device,
-            Scope::System => spirv::Scope::CrossDevice,
-        };
+        let scope = spirv_scope(scope);
         let order = if sequential {
             MemorySemantics::SEQUENTIALLY_CONSISTENT
         } else {
@@ -227,6 +241,6 @@ fn must_be_atomic(access: Access, ty: Type) -> bool {
 }
 
 fn flags(access: Access) -> u32 {
-    let volatile = if access.is_racy() { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+    let volatile = if access.is_volatile() { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
     (MemoryAccess::ALIGNED | volatile).bits()
 }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod collective;
 mod memory;
 mod module;
+mod uncached;
 
 use rustc_hash::FxHashMap;
 use spirv::{Capability, ExecutionMode, ExecutionModel, FunctionControl, LoopControl, Op as Spv};
@@ -13,6 +14,7 @@ use crate::abi::ENTRY_POINT;
 use crate::analysis::{Graph, Loops, latches};
 use crate::ir::{Block, Function, Op, Service, Terminator, Type, Value, WorkItem};
 use crate::passes::{Finished, SharedMemory};
+use crate::target::Target;
 use crate::{Error, ErrorKind};
 use memory::Arenas;
 use module::{Id, Module, string};
@@ -20,16 +22,16 @@ use module::{Id, Module, string};
 /// An instruction holds at most 65,535 words.
 const MAX_BRANCHES: usize = 16_000;
 
-pub(crate) fn write(kernel: &Finished, intrinsics: bool) -> Result<Vec<u8>, Error> {
+pub(crate) fn write(kernel: &Finished, target: &Target) -> Result<Vec<u8>, Error> {
     let mut module = Module::default();
     let mut services = FxHashMap::default();
     for (service, function) in &kernel.services {
-        let mut writer = Writer::new(function, module, FxHashMap::default(), intrinsics);
+        let mut writer = Writer::new(function, module, FxHashMap::default(), target);
         services.insert(*service, writer.begin_service(kernel));
         writer.body()?;
         module = writer.module;
     }
-    let mut writer = Writer::new(&kernel.function, module, services, intrinsics);
+    let mut writer = Writer::new(&kernel.function, module, services, target);
     let id = writer.begin(kernel);
     writer.body()?;
     writer.declare_entry(id, kernel);
@@ -46,8 +48,7 @@ struct Writer<'a> {
     built_ins: FxHashMap<WorkItem, Id>,
     arenas: Arenas,
     services: FxHashMap<Service, Id>,
-    /// See `Target::llvm_intrinsics`.
-    intrinsics: bool,
+    target: &'a Target,
     rolled_loops: FxHashMap<Block, [Block; 2]>,
 }
 
@@ -71,7 +72,7 @@ impl<'a> Writer<'a> {
         function: &'a Function,
         mut module: Module,
         services: FxHashMap<Service, Id>,
-        intrinsics: bool,
+        target: &'a Target,
     ) -> Self {
         Self {
             function,
@@ -82,7 +83,7 @@ impl<'a> Writer<'a> {
             built_ins: FxHashMap::default(),
             arenas: Arenas::default(),
             services,
-            intrinsics,
+            target,
             rolled_loops: rolled_loops(function),
         }
     }
@@ -119,11 +120,15 @@ impl<'a> Writer<'a> {
         if kernel.shared == SharedMemory::Argument {
             types.push(memory::shared_argument_type(module));
         }
+        let last_used = types.len().checked_sub(1);
+        for _ in 0..kernel.spare_buffers {
+            types.push(memory::byte_pointer(module, spirv::StorageClass::CrossWorkgroup));
+        }
         let id = self.declare_function(Type::Void, &types, FunctionControl::NONE);
         let module = &mut self.module;
         let prologue = module.id();
         module.code.push(Spv::Label, &[prologue]);
-        self.arenas = Arenas::declare(module, kernel, self.arguments.last().copied());
+        self.arenas = Arenas::declare(module, kernel, last_used.map(|index| self.arguments[index]));
         module.code.push(Spv::Branch, &[self.labels[Block::ENTRY.index()]]);
         id
     }

@@ -142,17 +142,22 @@ impl Module {
 
     /// A function that the vendor's compiler knows by this name.
     pub(super) fn import(&mut self, name: &str, result: Type, parameters: &[Type]) -> Id {
+        let result = self.ty(result);
+        let parameters: Vec<Id> = parameters.iter().map(|&ty| self.ty(ty)).collect();
+        self.import_with_ids(name, result, &parameters)
+    }
+
+    pub(super) fn import_with_ids(&mut self, name: &str, result: Id, parameters: &[Id]) -> Id {
         if let Some(&id) = self.imported.get(name) {
             return id;
         }
-        let (result, id) = (self.ty(result), self.id());
-        let parameters: Vec<Id> = parameters.iter().map(|&ty| self.ty(ty)).collect();
-        let signature = self.declare(Op::TypeFunction, &[&[result], &parameters[..]].concat());
+        let id = self.id();
+        let signature = self.declare(Op::TypeFunction, &[&[result], parameters].concat());
         let linkage = [string(name), vec![LinkageType::Import as u32]].concat();
         self.require(Capability::Linkage);
         self.decorate(id, Decoration::LinkageAttributes, &linkage);
         self.imports.push(Op::Function, &[result, id, 0, signature]);
-        for ty in parameters {
+        for &ty in parameters {
             let parameter = self.id();
             self.imports.push(Op::FunctionParameter, &[ty, parameter]);
         }

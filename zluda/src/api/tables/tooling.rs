@@ -28,13 +28,16 @@ pub static TABLE: Tooling = Tooling {
 fn features(device: &Device) -> String {
     let target = &device.profile.target;
     let language = if target.language == Language::SpirV { "SPIR-V" } else { "OpenCL C" };
-    let warps = if target.warps == Warps::Absent { "emulated warps" } else { "sub-groups of 32" };
-    let doubles = match target.doubles {
+    let warps =
+        if target.features.warps == Warps::Absent { "emulated warps" } else { "sub-groups of 32" };
+    let doubles = match target.features.doubles {
         Doubles::Native => "fp64",
         Doubles::Emulated => "emulated fp64",
         Doubles::Absent => "no fp64",
     };
-    [language, warps, doubles].join(", ")
+    let mut features = vec![language, warps, doubles];
+    features.extend(device.profile.has_old_driver.then_some("old driver"));
+    features.join(", ")
 }
 
 fn texts(device: &Device) -> [CString; 5] {

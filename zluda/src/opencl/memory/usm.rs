@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
+use std::sync::OnceLock;
 
 use ocl_core::ffi::*;
 use parking_lot::Mutex;
@@ -18,6 +19,7 @@ const ALLOW_UNRESTRICTED_SIZE: cl_ulong = 1 << 23;
 const INDIRECT_HOST_ACCESS: cl_uint = 0x4200;
 const INDIRECT_DEVICE_ACCESS: cl_uint = 0x4201;
 const INDIRECT_SHARED_ACCESS: cl_uint = 0x4202;
+const USM_POINTERS: cl_uint = 0x4203;
 
 type AllocateOnHost = unsafe extern "system" fn(
     cl_context,
@@ -61,6 +63,9 @@ pub struct Usm {
     device: Raw,
     /// The largest allocation that needs no special flag.
     ordinary_bytes: u64,
+    migrates: bool,
+    /// A host allocation that stands for an empty list, which Intel's driver 22.43 refuses.
+    placeholder: OnceLock<u64>,
     /// Where allocations really start, on a runtime that ignores the alignment, as PoCL does.
     starts: Mutex<HashMap<u64, u64>>,
     allocate_host: AllocateOnHost,
@@ -79,6 +84,8 @@ impl Usm {
                 context,
                 device: device.raw,
                 ordinary_bytes: properties.allocation_bytes,
+                migrates: properties.migrates(),
+                placeholder: OnceLock::new(),
                 starts: Mutex::default(),
                 allocate_host: extension(device, c"clHostMemAllocINTEL")?,
                 allocate_device: extension(device, c"clDeviceMemAllocINTEL")?,
@@ -171,7 +178,8 @@ impl Memory for Usm {
     }
 
     fn expose_to(&self, kernel: &mut Kernel) -> Result {
-        let shared = self.allocate_shared.map(|_| INDIRECT_SHARED_ACCESS);
+        let shared =
+            self.allocate_shared.filter(|_| !self.migrates).map(|_| INDIRECT_SHARED_ACCESS);
         for flag in [INDIRECT_HOST_ACCESS, INDIRECT_DEVICE_ACCESS].into_iter().chain(shared) {
             let yes: cl_bool = CL_TRUE;
             // SAFETY: each flag takes one boolean.
@@ -180,6 +188,30 @@ impl Memory for Usm {
                 (cl().clSetKernelExecInfo)(kernel.raw.0, flag, size_of::<cl_bool>(), value)
             })?;
         }
+        Ok(())
+    }
+
+    fn list_shared(&self, kernel: &mut Kernel, addresses: &[u64]) -> Result {
+        if addresses.is_empty() && !kernel.lists_allocations {
+            return Ok(());
+        }
+        let mut pointers: Vec<u64> = addresses.iter().copied().map(canonical).collect();
+        if pointers.is_empty() {
+            pointers.push(match self.placeholder.get() {
+                Some(&placeholder) => placeholder,
+                None => {
+                    let made = canonical(self.ask_for(Placement::Host, 1)?);
+                    *self.placeholder.get_or_init(|| made)
+                }
+            });
+        }
+        kernel.lists_allocations = true;
+        // SAFETY: the size is that of the list.
+        check("clSetKernelExecInfo", unsafe {
+            let (size, list) = (size_of_val(&pointers[..]), pointers.as_ptr().cast());
+            (cl().clSetKernelExecInfo)(kernel.raw.0, USM_POINTERS, size, list)
+        })?;
+        kernel.lists_allocations = !addresses.is_empty();
         Ok(())
     }
 }

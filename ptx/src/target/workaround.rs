@@ -1,0 +1,50 @@
+//! The faults of vendors' compilers that the translator works round.
+
+use serde::Serialize;
+
+use super::Properties;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub enum Workaround {
+    /// Intel's CPU runtime, 2026: its vectoriser misjudges how some values differ between
+    /// work-items.
+    Vectoriser,
+    /// Intel's CPU runtime, 2026: it forgets that a pointer which it has kept across a barrier
+    /// leads to a local variable, and moves loads of that variable past stores.
+    LocalVariables,
+    /// Intel's GPU compiler, 1.0.12504 to 2.40: global accesses get 32-bit offsets by default.
+    ShortOffsets,
+    /// Intel's GPU compiler, 1.0.12504 to 2.40: `ceil` of a double in (-1, -0] gives +0.
+    CeilSign,
+    /// Intel's GPU compiler, 2.40: between two stack calls it can write the second's argument
+    /// before it has read the first's result from the same register. Emulated doubles are stack
+    /// calls by default, so they are made subroutines.
+    StackCalls,
+    /// Intel's GPU compiler, 1.0.12504: of its emulated operations on doubles, those that are not
+    /// arithmetic mishandle NaNs, zeros, ties or subnormal results.
+    EmulatedDoubles,
+    /// Intel's GPU compiler, 1.0.12504: it makes `llvm.cttz` of other bit counts, and then emits no
+    /// code for it.
+    TrailingZeros,
+}
+
+impl Workaround {
+    pub(super) const ALL: [Self; 7] = [
+        Self::Vectoriser,
+        Self::LocalVariables,
+        Self::ShortOffsets,
+        Self::CeilSign,
+        Self::StackCalls,
+        Self::EmulatedDoubles,
+        Self::TrailingZeros,
+    ];
+
+    pub(super) fn affects(self, device: &Properties) -> bool {
+        match self {
+            Self::Vectoriser | Self::LocalVariables => device.is_intel_cpu(),
+            Self::ShortOffsets | Self::CeilSign | Self::StackCalls => device.is_intel_gpu(),
+            Self::EmulatedDoubles | Self::TrailingZeros => device.has_old_intel_driver(),
+        }
+    }
+}
