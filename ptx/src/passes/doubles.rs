@@ -4,9 +4,9 @@ use super::edit::rewrite;
 use super::legalise::extremum;
 use crate::ir::{Binary, Builder, Conversion, Function, Op, Rounding, Type, Unary, Value};
 
-const SIGN: u64 = 1 << 63;
-const FRACTION_BITS: u32 = 52;
-const BIAS: u32 = 1023;
+pub(super) const SIGN: u64 = 1 << 63;
+pub(super) const FRACTION_BITS: u32 = 52;
+pub(super) const BIAS: u32 = 1023;
 
 /// For `Workaround::CeilSign`: rounding never changes the sign.
 pub(super) fn keep_sign_of_ceil(function: &mut Function) {
@@ -47,7 +47,7 @@ fn rounds_outward(b: &Builder, bits: Value, rounding: Rounding) -> Value {
 }
 
 /// `magnitude` without its lowest `count` bits, rounded. `bits` has the sign.
-fn shift_and_round(
+pub(super) fn shift_and_round(
     b: &Builder,
     magnitude: Value,
     count: Value,
@@ -65,7 +65,7 @@ fn shift_and_round(
     b.shr_unsigned(b.add(magnitude, increment), count)
 }
 
-fn exponent(b: &Builder, magnitude: Value) -> Value {
+pub(super) fn exponent(b: &Builder, magnitude: Value) -> Value {
     b.resize_unsigned(b.shr_unsigned(magnitude, FRACTION_BITS), Type::I32)
 }
 

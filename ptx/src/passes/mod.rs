@@ -13,6 +13,7 @@ mod fusion;
 mod geometry;
 mod inline;
 mod legalise;
+mod long_division;
 mod loops;
 mod ranges;
 mod services;
@@ -124,6 +125,9 @@ const LOWERING: &[(&str, Pass)] = passes! {
     "place threads": |c| geometry::place_threads(c),
     "legalise": |c| legalise::legalise(&mut c.function, c.target),
     "ceil": |c| if c.target.needs(Workaround::CeilSign) { doubles::keep_sign_of_ceil(&mut c.function) },
+    "long division": |c| if c.target.needs(Workaround::StackCalls) {
+        long_division::expand(&mut c.function)
+    },
     "doubles": |c| if c.target.needs(Workaround::EmulatedDoubles) {
         doubles::spell_out(&mut c.function)
     },

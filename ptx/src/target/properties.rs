@@ -46,6 +46,10 @@ impl Properties {
         self.extensions.split(' ').any(|name| name == extension)
     }
 
+    pub(super) fn has_doubles(&self) -> bool {
+        self.has("cl_khr_fp64")
+    }
+
     pub(super) fn is_intel_cpu(&self) -> bool {
         self.vendor == Vendor::Intel && self.is_cpu
     }
@@ -73,7 +77,7 @@ impl Properties {
         let has_float_add = self.has_load_store_cache() && self.float_atomic_add;
         Features {
             warps: if has_warps { Warps::Linear } else { Warps::Absent },
-            doubles: match self.has("cl_khr_fp64") {
+            doubles: match self.has_doubles() {
                 true => Doubles::Native,
                 false if is_intel_gpu => Doubles::Emulated,
                 false => Doubles::Absent,

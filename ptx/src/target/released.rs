@@ -93,7 +93,7 @@ impl From<&Target> for super::Target {
             (Workaround::LocalVariables, flat.loses_local_variables),
             (Workaround::ShortOffsets, is_intel_gpu),
             (Workaround::CeilSign, is_intel_gpu),
-            (Workaround::StackCalls, is_intel_gpu),
+            (Workaround::StackCalls, flat.doubles == Doubles::Emulated),
         ];
         Self {
             language: flat.language,

@@ -19,7 +19,8 @@ pub enum Workaround {
     CeilSign,
     /// Intel's GPU compiler, 2.40: between two stack calls it can write the second's argument
     /// before it has read the first's result from the same register. Emulated doubles are stack
-    /// calls by default, so they are made subroutines.
+    /// calls by default, so they are made subroutines. A subroutine gets no address for its
+    /// private memory, which division and square root need, so the translator expands those.
     StackCalls,
     /// Intel's GPU compiler, 1.0.12504: of its emulated operations on doubles, those that are not
     /// arithmetic mishandle NaNs, zeros, ties or subnormal results.
@@ -43,7 +44,8 @@ impl Workaround {
     pub(super) fn affects(self, device: &Properties) -> bool {
         match self {
             Self::Vectoriser | Self::LocalVariables => device.is_intel_cpu(),
-            Self::ShortOffsets | Self::CeilSign | Self::StackCalls => device.is_intel_gpu(),
+            Self::ShortOffsets | Self::CeilSign => device.is_intel_gpu(),
+            Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
             Self::EmulatedDoubles | Self::TrailingZeros => device.has_old_intel_driver(),
         }
     }
