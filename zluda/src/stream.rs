@@ -105,6 +105,12 @@ impl Stream {
     /// Runs an operation that borrows the program's memory, and waits for it. A capture records it.
     pub fn submit_and_wait(&self, operation: Operation) -> Result {
         timeline::may_wait()?;
+        // Intel's driver can block while it queues a copy. If the copy engine waits for a kernel
+        // and the GPU is reset, it never returns.
+        if self.context.device().profile.engines.copy.is_some() && !self.is_capturing() {
+            self.prepare()?;
+            self.finish()?;
+        }
         // Even a failure may leave a part of the operation queued.
         let submitted = self.submit(operation);
         submitted.and(if self.is_capturing() { Ok(()) } else { self.finish() })

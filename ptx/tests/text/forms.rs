@@ -42,6 +42,13 @@ fn what_the_whole_block_does_together_is_direct() {
 }
 
 #[test]
+fn a_search_that_bypasses_the_cache_is_no_spin_loop() {
+    let body = "mov.u32 %r1, %r0; L: mad.wide.u32 %rd1, %r1, 4, %rd0; ld.global.cg.u32 %r2, [%rd1];
+        shr.u32 %r1, %r1, 1; setp.gt.u32 %p1, %r2, %r0; @%p1 bra L; st.global.u32 [%rd0], %r1;";
+    assert_eq!(forms(body), ["direct"; 2]);
+}
+
+#[test]
 fn a_vector_can_be_carried_past_a_guard() {
     let body = "@%p0 bra END; ld.global.v2.u64 {%rd1, %rd2}, [%rd0]; mov.b64 {%r1, %r2}, %rd2;
         shfl.sync.bfly.b32 %r1, %r1, 1, 31, -1; bar.sync 0; st.global.v2.u64 [%rd0], {%rd2, %rd1};

@@ -25,7 +25,27 @@ pub struct Cases {
 pub const ALL: Cases = Cases { instructions: &[], programs: &[] };
 
 /// Quick cases of each kind of message, of control flow and of each known trap of Intel's compiler.
-pub const SAMPLE: Cases = Cases { instructions: &["warp/*"], programs: &["devices/*"] };
+pub const SAMPLE: Cases = Cases {
+    instructions: &[
+        "warp/*",
+        "*atom.*.add.*",
+        "*cvt.rpi.f64.f64",
+        "*cvt.r?i.s32.f64",
+        "*cvt.rn.f32.f64",
+        "*min.f64",
+        "*m16n8k16*f64*",
+    ],
+    programs: &[
+        "devices/*",
+        "basics/pinned_and_managed",
+        "basics/printf",
+        "basics/reductions",
+        "driver/registered_memory",
+        "kernels/device_heap",
+        "kernels/early_return",
+        "kernels/warp_match",
+    ],
+};
 
 pub fn run(cases: &Cases, rig: &Rig, report: &mut Report) -> Result<()> {
     // The driver's tests may use any GPU.
