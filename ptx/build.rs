@@ -16,8 +16,10 @@ fn hash_tree(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     let mut hasher = blake3::Hasher::new();
-    hash_tree(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
+    for folder in ["src", "ir/src", "codegen/src"] {
+        hash_tree(Path::new(folder), &mut hasher)?;
+        println!("cargo::rerun-if-changed={folder}");
+    }
     println!("cargo::rustc-env=PTX_BUILD_ID={}", hasher.finalize().to_hex());
     Ok(())
 }

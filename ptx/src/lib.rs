@@ -8,31 +8,30 @@
 
 #![forbid(unsafe_code)]
 
-pub mod abi;
-mod analysis;
-mod error;
-mod ir;
 mod library;
 mod limits;
 mod lower;
 mod module;
-mod numeric;
-mod passes;
 mod syntax;
-pub mod target;
 mod translate;
-mod variant;
-mod writer;
 
-pub use error::{Error, ErrorKind, Location};
 pub use module::{
     Addresses, Global, Kernel, Layout, Module, Parameter, Resources, Routine, Segment, Source,
 };
+pub use ptx_codegen::Variant;
+pub use ptx_codegen::target::released::Target;
+pub use ptx_codegen::target::{self, Doubles, Language, Warps};
+pub use ptx_ir::{Error, ErrorKind, Location};
 pub use syntax::Opaque;
-pub use target::released::Target;
-pub use target::{Doubles, Language, Warps};
 pub use translate::{Job, Output, Translation, trace_passes, translate, translate_to_ir};
-pub use variant::Variant;
+
+/// The contract between a translated kernel and the driver that launches it.
+pub mod abi {
+    pub use ptx_codegen::{ENTRY_POINT, Form, Interface};
+    /// The name that the first release gave to [`Implicit`].
+    pub use ptx_ir::abi::Implicit as Hidden;
+    pub use ptx_ir::abi::{Argument, Fault, Implicit, Reach, address, check, services, texture};
+}
 
 /// Differs between builds of the translator whose output may differ.
 pub const BUILD_ID: &str = env!("PTX_BUILD_ID");

@@ -1,6 +1,6 @@
 //! The largest inputs that the translator takes. `docs/ptx.md` states them.
 
-use crate::{Error, ErrorKind};
+use ptx_ir::{Error, ErrorKind};
 
 /// Bytes of text in one unit.
 pub const UNIT_BYTES: u64 = 1 << 30;

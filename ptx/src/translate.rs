@@ -2,14 +2,12 @@
 
 use std::fmt::Write;
 
-use crate::abi::{Interface, Reach};
-use crate::ir::Function;
-use crate::passes::{self, Finished};
-use crate::target::{self, released};
-use crate::{Error, ErrorKind, Kernel, Language, Module, Variant, lower, writer};
+use ptx_codegen::target::{self, released};
+use ptx_codegen::{Finished, Interface, Variant};
+use ptx_ir::abi::Reach;
+use ptx_ir::{BlockShape, Error, ErrorKind, Function, MAX_BLOCK_THREADS};
 
-/// CUDA's limit.
-const MAX_BLOCK_THREADS: u32 = 1024;
+use crate::{Kernel, Module, lower};
 
 /// One kernel, to be translated for one device and one kind of launch.
 #[derive(Clone, Copy)]
@@ -46,13 +44,9 @@ impl<'a> Job<'a> {
     }
 
     pub fn translate(&self) -> Result<Output, Error> {
-        let finished = Finished { spare_buffers: self.spare_buffers, ..self.compile(|_, _| {})? };
-        let code = match self.target.language {
-            Language::SpirV => writer::spirv::write(&finished, self.target)?,
-            language => {
-                writer::opencl_c::write(&finished, language == Language::OpenClCWithPtx)?.into()
-            }
-        };
+        let mut finished = self.compile(|_, _| {})?;
+        finished.spare_buffers = self.spare_buffers;
+        let code = ptx_codegen::emit(&finished, self.target)?;
         Ok(Output { code, interface: finished.interface, reach: finished.reach })
     }
 
@@ -72,14 +66,15 @@ impl<'a> Job<'a> {
 
     fn compile(&self, observe: impl FnMut(&str, &Function)) -> Result<Finished, Error> {
         let Self { module, kernel, target, variant, .. } = *self;
-        if variant.threads().is_some_and(|threads| !(1..=MAX_BLOCK_THREADS).contains(&threads)) {
+        let threads = variant.block.and_then(|sizes| BlockShape::exactly(sizes).threads());
+        if threads.is_some_and(|threads| !(1..=MAX_BLOCK_THREADS).contains(&threads)) {
             let message = format!("a block has from 1 to {MAX_BLOCK_THREADS} threads");
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let block = variant.block.or(kernel.required_threads.filter(|sizes| !sizes.contains(&0)));
         let variant = Variant { block, ..variant.clone() };
         let program = lower::lower_kernel(module, kernel, target)?;
-        passes::run(program, kernel.parameter_bytes, &target.as_writable(), &variant, observe)
+        ptx_codegen::run(program, kernel.parameter_bytes, target, &variant, observe)
     }
 }
 

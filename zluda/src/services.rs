@@ -30,9 +30,9 @@ const FAULTS: [(Fault, CUresult); 6] = [
 ];
 
 pub struct Services {
-    /// `Hidden::Signals`: pinned, so that reading it costs no transfer.
+    /// `Implicit::Signals`: pinned, so that reading it costs no transfer.
     signals: Block,
-    /// `Hidden::Context`. Like the next two, it is made when the first kernel needs it.
+    /// `Implicit::Context`. Like the next two, it is made when the first kernel needs it.
     block: OnceLock<Block>,
     output: OnceLock<Arc<Output>>,
     heap: OnceLock<Block>,
@@ -62,7 +62,7 @@ impl Services {
         unsafe { &*(self.signals.address as *const _) }
     }
 
-    /// Gives the address of `Hidden::Context`, just before a kernel that takes it is queued. The
+    /// Gives the address of `Implicit::Context`, just before a kernel that takes it is queued. The
     /// stream is locked, so neither this nor the next two may wait for one.
     pub fn block_address(&self, context: &Context) -> Result<u64> {
         let make =

@@ -33,7 +33,7 @@ const MAX_RETIRED: usize = 4096;
 /// A context's texture and surface objects.
 #[derive(Default)]
 pub struct Textures {
-    /// `Hidden::Textures`, made when it is first needed.
+    /// `Implicit::Textures`, made when it is first needed.
     table: OnceLock<Block>,
     state: Mutex<State>,
 }

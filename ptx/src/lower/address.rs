@@ -1,19 +1,20 @@
 //! State spaces, and the addresses of variables and of `[operands]`.
 
+use ptx_ir::abi::Implicit;
+use ptx_ir::{self as ir, Access, Error, Op, Semantics, Value};
+
 use super::Instruction;
 use super::function::{Function, Home};
-use crate::abi::Hidden;
-use crate::ir::{self, Access, Op, Sharing, Value};
+use crate::limits;
 use crate::module::function_address;
 use crate::syntax::{Operand, Space, Symbol, Type, Variable};
-use crate::{Error, limits};
 
 /// The state space that an instruction names, or that a variable is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum StateSpace {
     Generic,
     Global,
-    /// Its addresses are offsets from [`Hidden::Globals`].
+    /// Its addresses are offsets from [`Implicit::Globals`].
     Constant,
     Shared,
     /// Also the parameters of functions.
@@ -61,8 +62,8 @@ impl Function<'_> {
         };
         Ok(match variable.space {
             Space::Global => {
-                let base = if variable.managed { Hidden::Managed } else { Hidden::Globals };
-                (StateSpace::Global, b.add(b.hidden(base), offset))
+                let base = if variable.managed { Implicit::Managed } else { Implicit::Globals };
+                (StateSpace::Global, b.add(b.implicit(base), offset))
             }
             Space::Constant => (StateSpace::Constant, b.u64(offset)),
             Space::Shared => (StateSpace::Shared, self.shared_address(symbol, variable)?),
@@ -154,7 +155,7 @@ impl Instruction<'_> {
         }
         let is_constant = space == StateSpace::Constant;
         let value = b.address_in(space.in_ir(), address);
-        let value = if is_constant { b.add(b.hidden(Hidden::Globals), value) } else { value };
+        let value = if is_constant { b.add(b.implicit(Implicit::Globals), value) } else { value };
         Ok(Address { space: space.in_ir(), value, is_constant })
     }
 
@@ -198,11 +199,11 @@ impl Instruction<'_> {
             && let Some(variable) = self.function.module.variable(&self.function.locals, symbol)
             && let Some(opaque) = variable.opaque
         {
-            let sharing =
-                if space == StateSpace::Global { Sharing::ReadOnly } else { Sharing::Weak };
+            let semantics =
+                if space == StateSpace::Global { Semantics::ReadOnly } else { Semantics::Weak };
             let handle =
-                self.b.load(Access { space: space.in_ir(), sharing }, ir::Type::I64, address);
-            return Ok(crate::library::texture::mark_reference(self.b, handle, opaque));
+                self.b.load(Access { space: space.in_ir(), semantics }, ir::Type::I64, address);
+            return Ok(super::texture::mark_reference(self.b, handle, opaque));
         }
         Ok(address)
     }

@@ -1,12 +1,12 @@
 //! `atom` and `red`. What the IR has no atomic for becomes a compare-and-swap loop.
 
+use ptx_ir::numeric::{Arithmetic, Clamp, Extremum, Half};
+use ptx_ir::{self as ir, Access, Atomic, Builder, Error, Scope, Value};
+
 use super::Instruction;
 use super::dispatch::refuse;
 use super::float::{half_format, scalars};
 use super::ordering::Ordering;
-use crate::Error;
-use crate::ir::{self, Access, Atomic, Builder, Scope, Value};
-use crate::numeric::{Arithmetic, Clamp, Extremum, Half};
 use crate::syntax::Type::{self, *};
 
 /// One atomic change to one element.

@@ -1,9 +1,9 @@
 //! Barriers, and advice about scheduling.
 
+use ptx_ir::{Barrier, Error, Warp};
+
 use super::Instruction;
 use super::dispatch::refuse;
-use crate::Error;
-use crate::ir::{Barrier, Warp};
 use crate::syntax::Type::{B32, Pred, U32};
 
 const BARRIERS: u64 = 16;

@@ -1,8 +1,8 @@
 //! Logic, shifts and bit fields.
 
+use ptx_ir::{self as ir, Binary, Builder, Error, Op, Unary, Value};
+
 use super::Instruction;
-use crate::Error;
-use crate::ir::{self, Binary, Builder, Op, Unary, Value};
 use crate::syntax::Type::{self, *};
 
 const LOGICAL: [Type; 4] = [Pred, B16, B32, B64];

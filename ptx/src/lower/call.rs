@@ -3,16 +3,16 @@
 //! A `.param` variable is a slot in its function's frame. A small one is passed as its words, and
 //! a large one by its local address.
 
+use ptx_ir::abi::Fault;
+use ptx_ir::{self as ir, Access, Error, Terminator, Value};
+
 use super::Instruction;
 use super::function::{Function, Home, ir_type, parts_of};
-use crate::Error;
-use crate::abi::Fault;
-use crate::ir::{self, Access, Terminator, Value};
 use crate::module::function_address;
 use crate::syntax::{self, Local, LocalId, Operand, Space, Symbol, SymbolId, Type, Variable};
 
 const LARGEST_BY_VALUE: u64 = 128;
-const FRAME: Access = Access { space: ir::Space::Local, sharing: ir::Sharing::Weak };
+const FRAME: Access = Access { space: ir::Space::Local, semantics: ir::Semantics::Weak };
 
 fn is_by_address(formal: &Variable) -> bool {
     formal.space == Space::Parameter && !(1..=LARGEST_BY_VALUE).contains(&formal.bytes())
@@ -168,7 +168,7 @@ fn indirect(
         b.jump(after);
     }
     b.switch_to(default);
-    b.terminate(Terminator::Fault(Fault::BadCall));
+    b.terminate(Terminator::Trap(Fault::BadCall));
     b.switch_to(after);
     Ok(())
 }

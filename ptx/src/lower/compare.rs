@@ -1,9 +1,9 @@
 //! Integer comparisons, and selection.
 
+use ptx_ir::{Binary, Builder, Error, Value};
+
 use super::Instruction;
 use super::function::ir_type;
-use crate::Error;
-use crate::ir::{Binary, Builder, Value};
 use crate::syntax::Type::{self, *};
 
 const INTEGERS: [Type; 9] = [B16, B32, B64, U16, U32, U64, S16, S32, S64];

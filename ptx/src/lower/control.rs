@@ -1,10 +1,11 @@
 //! Branches, the ways to end a function or a thread, and the stack.
 
+use ptx_ir::abi::Fault;
+use ptx_ir::{self as ir, Error, Op, Terminator};
+
 use super::Instruction;
-use crate::abi::Fault;
-use crate::ir::{self, Op, Terminator};
+use crate::limits;
 use crate::syntax::{Label, Operand, Type};
-use crate::{Error, limits};
 
 /// The only instruction that reads its own guard.
 pub(super) fn bra(i: &Instruction) -> Result<(), Error> {
@@ -52,7 +53,7 @@ pub(super) fn exit(i: &Instruction) -> Result<(), Error> {
 
 /// Also `brkpt`, since no debugger is there to resume the thread.
 pub(super) fn trap(i: &Instruction) -> Result<(), Error> {
-    i.b.terminate(Terminator::Fault(Fault::Trap));
+    i.b.terminate(Terminator::Trap(Fault::Trap));
     Ok(())
 }
 

@@ -1,12 +1,12 @@
 //! `cvt`
 
+use ptx_ir::numeric::{Clamp, Format, Integer, Narrowing, convert, float, narrow};
+use ptx_ir::{self as ir, Error, Rounding, Unary, Value};
+
 use super::Instruction;
 use super::dispatch::refuse;
 use super::float::ROUNDINGS;
 use super::function::ir_type;
-use crate::Error;
-use crate::ir::{self, Rounding, Unary, Value};
-use crate::numeric::{Clamp, Format, Integer, Narrowing, convert, float, narrow};
 use crate::syntax::Type;
 
 const TO_WHOLE: [(&str, Rounding); 4] = [

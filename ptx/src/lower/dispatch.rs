@@ -1,7 +1,8 @@
 //! Which function lowers each opcode.
 
+use ptx_ir::{Binary, Unary};
+
 use super::*;
-use crate::ir::{Binary, Unary};
 
 pub(super) fn dispatch(i: &Instruction) -> Result<(), Error> {
     let is_float = i.types().any(|ty| ty.is_float());

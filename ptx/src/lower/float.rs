@@ -1,11 +1,10 @@
 //! Arithmetic on `f32`, `f64`, `f16`, `bf16` and their packed pairs.
 
+use ptx_codegen::expand::approximate::{Approximate, on_upper_word};
+use ptx_ir::numeric::{Arithmetic, Clamp, Extremum, Format, Half, float};
+use ptx_ir::{self as ir, Binary, Builder, Error, Op, Rounding, Value};
+
 use super::Instruction;
-use crate::Error;
-use crate::ir::{self, Binary, Builder, Op, Rounding, Value};
-use crate::numeric::{
-    self, Approximate, Arithmetic, Clamp, Extremum, Format, Half, float, on_upper_word,
-};
 use crate::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F32x2, F64};
 
 pub(super) const ROUNDINGS: [(&str, Rounding); 4] = [
@@ -110,11 +109,11 @@ pub(super) fn arithmetic(i: &Instruction) -> Result<(), Error> {
     }
     let rounding = i.choice(&ROUNDINGS);
     let clamp = if floats.ty == F32 && i.flag("sat") { Clamp::Unit } else { Clamp::None };
-    let fusable = |op, x, y| b.emit(Op::Fusable(op), b.ty(x), &[x, y]);
+    let contractable = |op, x, y| b.emit(Op::Contractable(op), b.ty(x), &[x, y]);
     let result = |operation| match (operation, rounding.is_none() && !floats.flush) {
-        (Arithmetic::Add(x, y), true) => fusable(Binary::FAdd, x, y),
-        (Arithmetic::Sub(x, y), true) => fusable(Binary::FSub, x, y),
-        (Arithmetic::Mul(x, y), true) => fusable(Binary::FMul, x, y),
+        (Arithmetic::Add(x, y), true) => contractable(Binary::FAdd, x, y),
+        (Arithmetic::Sub(x, y), true) => contractable(Binary::FSub, x, y),
+        (Arithmetic::Mul(x, y), true) => contractable(Binary::FMul, x, y),
         _ => floats.rounded(b, operation, rounding.unwrap_or(Rounding::NearestEven)),
     };
     let compute = |x: &[Value]| clamp.apply(b, result(operation(x)));
@@ -186,7 +185,7 @@ pub(super) fn approximation(i: &Instruction) -> Result<(), Error> {
         None => {
             let function = |x| match i.opcode() {
                 "rcp" => b.fdiv(b.float(ir::Type::F64, 1.0), x),
-                _ => numeric::double_rsqrt(b, x),
+                _ => ptx_codegen::expand::approximate::double_rsqrt(b, x),
             };
             if i.flag("ftz") { on_upper_word(b, x[0], function) } else { function(x[0]) }
         }

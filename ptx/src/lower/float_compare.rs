@@ -1,11 +1,11 @@
 //! `setp` and `set` on floats.
 
+use ptx_ir::numeric::float;
+use ptx_ir::{Error, Value};
+
 use super::Instruction;
 use super::compare::{combiner, truth};
 use super::float::{Floats, scalars};
-use crate::Error;
-use crate::ir::Value;
-use crate::numeric::float;
 use crate::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64, S16, S32, U16, U32};
 
 /// Whether the type that is compared, which comes last, is a float.

@@ -2,12 +2,12 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use ptx_ir::{self as ir, Block, Builder, Error, SourceLocation, Terminator, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Instruction, Program, call};
-use crate::ir::{self, Block, Builder, Origin, Terminator, Value};
+use crate::Module;
 use crate::syntax::{self, Label, LabelId, Local, Locals, Operand, Statement, SymbolId, Type};
-use crate::{Error, Module};
 
 pub(super) struct Function<'a> {
     pub(super) b: Builder,
@@ -30,7 +30,7 @@ pub(super) struct Function<'a> {
 /// Where in local memory a `.local` or `.param` variable is.
 #[derive(Clone, Copy)]
 pub(super) enum Home {
-    Slot(ir::Slot),
+    Slot(ir::StackSlot),
     /// In the caller's frame, at this address.
     Passed(Value),
 }
@@ -98,14 +98,14 @@ impl Function<'_> {
             Statement::Label(label) => b.continue_in(self.block(*label)),
             Statement::NoUnroll => {
                 let block = b.current_block();
-                b.function_mut()[block].keep_rolled = true;
+                b.function_mut()[block].no_unroll = true;
             }
             Statement::Instruction(instruction) => {
                 if b.is_terminated() {
                     b.switch_to(b.new_block());
                 }
                 let unit = self.module.entry(self.symbol).unit;
-                b.set_origin(Origin { unit, line: instruction.position.line });
+                b.set_location(SourceLocation { unit, line: instruction.position.line });
                 let text = self.module.text_of(self.symbol);
                 Instruction::lower(self, instruction)
                     .map_err(|error| text.blame(instruction.position, error))?;

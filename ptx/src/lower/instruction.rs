@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
+use ptx_ir::{Builder, Error, Value};
+
 use super::dispatch::dispatch;
 use super::function::Function;
-use crate::Error;
-use crate::ir::{Builder, Value};
 use crate::syntax::{self, Operand, Type};
 
 /// Its methods take `&self`, so that calls can nest as expressions do.

@@ -1,8 +1,8 @@
 //! Integer arithmetic.
 
+use ptx_ir::{self as ir, Binary, Builder, Error, Op, Value};
+
 use super::Instruction;
-use crate::Error;
-use crate::ir::{self, Binary, Builder, Op, Value};
 use crate::syntax::Type::{self, *};
 
 const SCALARS: [Type; 6] = [S16, S32, S64, U16, U32, U64];

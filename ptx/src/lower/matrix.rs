@@ -1,14 +1,14 @@
 //! `ldmatrix`, `stmatrix`, `movmatrix`, `mma` and `wmma`.
 
+use ptx_codegen::expand::matrix::{
+    self, Axis, Element, Layout, Operand, Product, Shape, Sparsity, Tile,
+};
+use ptx_ir::numeric::{Format, Integer};
+use ptx_ir::{Binary, Error, Rounding, Space, Value};
+
 use super::Instruction;
 use super::dispatch::refuse;
 use super::float::ROUNDINGS;
-use crate::Error;
-use crate::ir::{Binary, Rounding, Space, Value};
-use crate::numeric::matrix::{
-    self, Axis, Element, Layout, Operand, Product, Shape, Sparsity, Tile,
-};
-use crate::numeric::{Format, Integer};
 use crate::syntax::Type;
 
 const NEWER: &str = "tensor cores newer than those of sm_89";

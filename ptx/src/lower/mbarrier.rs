@@ -4,10 +4,10 @@
 //! in each phase, the transactions still pending, and the parity of the phase. The token that an
 //! arrival returns is the word as it was before.
 
+use ptx_ir::{self as ir, Access, Builder, Error, Scope, Semantics, Value};
+
 use super::Instruction;
 use super::ordering::Ordering;
-use crate::Error;
-use crate::ir::{self, Access, Builder, Scope, Sharing, Value};
 use crate::syntax::Type::{B64, U32};
 
 const COUNT_MASK: u64 = (1 << 20) - 1;
@@ -95,7 +95,7 @@ fn test(i: &Instruction, ordering: Ordering) -> Result<(), Error> {
         i.read(3, U32)?;
     }
     let upper_half = b.add(address(i, 1)?, 4);
-    let access = Access { space: SHARED, sharing: Sharing::Volatile };
+    let access = Access { space: SHARED, semantics: Semantics::Volatile };
     let upper = ordering.around(b, || b.load(access, ir::Type::I32, upper_half));
     i.write(0, b.ne(b.shr_unsigned(upper, PHASE_SHIFT - 32), awaited))
 }

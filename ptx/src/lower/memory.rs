@@ -1,11 +1,11 @@
 //! Loads, stores, copies and cache hints.
 
+use ptx_ir::{self as ir, Access, Error, Scope, Semantics, Value};
+
 use super::Instruction;
 use super::address::{Address, StateSpace};
 use super::function::ir_type;
 use super::ordering::Ordering;
-use crate::Error;
-use crate::ir::{self, Access, Scope, Sharing, Value};
 use crate::syntax::Operand;
 use crate::syntax::Type::{self, *};
 
@@ -45,7 +45,7 @@ impl Instruction<'_> {
 }
 
 /// Takes the modifiers that say how a load or a store meets other threads.
-fn sharing(i: &Instruction, address: Address) -> Result<(Access, Ordering), Error> {
+fn semantics(i: &Instruction, address: Address) -> Result<(Access, Ordering), Error> {
     i.cache_hints()?;
     i.flag("weak");
     i.flag("mmio");
@@ -60,18 +60,18 @@ fn sharing(i: &Instruction, address: Address) -> Result<(Access, Ordering), Erro
     let operator = i.one_of(operators);
     let read_only = is_load && (i.flag("nc") || i.opcode() == "ldu" || address.is_constant);
     let volatile = i.flag("volatile");
-    let sharing = match address.space {
-        ir::Space::Local | ir::Space::Parameter => Sharing::Weak,
-        ir::Space::Global if read_only => Sharing::ReadOnly,
-        _ if volatile => Sharing::Volatile,
-        ir::Space::Shared if !is_atomic => Sharing::Weak,
-        _ if is_atomic => ordering.access(address.space).sharing,
+    let semantics = match address.space {
+        ir::Space::Local | ir::Space::Parameter => Semantics::Weak,
+        ir::Space::Global if read_only => Semantics::ReadOnly,
+        _ if volatile => Semantics::Volatile,
+        ir::Space::Shared if !is_atomic => Semantics::Weak,
+        _ if is_atomic => ordering.access(address.space).semantics,
         // Older code passes data between blocks, or to the host, by going around the caches.
-        _ if operator == Some("cg") => Sharing::Uncached(Scope::Device),
-        _ if matches!(operator, Some("cv" | "wt")) => Sharing::Relaxed(Scope::System),
-        _ => Sharing::Weak,
+        _ if operator == Some("cg") => Semantics::Uncached(Scope::Device),
+        _ if matches!(operator, Some("cv" | "wt")) => Semantics::Relaxed(Scope::System),
+        _ => Semantics::Weak,
     };
-    Ok((Access { space: address.space, sharing }, ordering))
+    Ok((Access { space: address.space, semantics }, ordering))
 }
 
 /// Takes the vector length and the type.
@@ -88,7 +88,7 @@ pub(super) fn load(i: &Instruction) -> Result<(), Error> {
     let b = i.b;
     let (lanes, ty) = shape(i)?;
     let address = i.address(1, i.space())?;
-    let (access, ordering) = sharing(i, address)?;
+    let (access, ordering) = semantics(i, address)?;
     let whole = match if ty == B128 { 2 } else { lanes } {
         1 => ir_type(ty),
         count => ir::Type::vector(ir_type(ty), count),
@@ -112,7 +112,7 @@ pub(super) fn store(i: &Instruction) -> Result<(), Error> {
     if address.is_constant || address.space == ir::Space::Parameter {
         return Err(Error::invalid("constants and a kernel's parameters cannot be written"));
     }
-    let (access, ordering) = sharing(i, address)?;
+    let (access, ordering) = semantics(i, address)?;
     let values: Vec<Option<Value>> = if ty == B128 {
         i.get_128(i.operand(1)?)?.map(Some).into()
     } else {
@@ -121,7 +121,7 @@ pub(super) fn store(i: &Instruction) -> Result<(), Error> {
         i.elements(i.operand(1)?, lanes)?.iter().map(value).collect::<Result<_, _>>()?
     };
     ordering.around(b, || match values.iter().copied().collect::<Option<Vec<Value>>>() {
-        Some(all) => b.store(access, address.value, b.compose(&all)),
+        Some(all) => b.store(access, address.value, b.build_vector(&all)),
         None => {
             for (n, value) in (0..).zip(values).filter_map(|(n, value)| Some((n, value?))) {
                 b.store(access, b.add(address.value, n * ty.bytes()), value);
@@ -157,7 +157,11 @@ pub(super) fn copy(i: &Instruction) -> Result<(), Error> {
     };
     let copy_whole = || copy(whole, b.u32(0));
     let clear = || {
-        b.store(Access::weak(to.space), to.value, b.compose(&vec![b.u32(0); size as usize / 4]));
+        b.store(
+            Access::weak(to.space),
+            to.value,
+            b.build_vector(&vec![b.u32(0); size as usize / 4]),
+        );
     };
     if i.operand_count() - usize::from(i.cache_hints()?) < 4 {
         copy_whole();

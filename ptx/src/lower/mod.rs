@@ -33,12 +33,13 @@ mod warp;
 
 use std::cell::RefCell;
 
+use ptx_codegen::target::Target;
+use ptx_ir::{self as ir, Error};
 use rustc_hash::FxHashMap;
 
 use crate::module::SharedLayout;
 use crate::syntax::SymbolId;
-use crate::target::Target;
-use crate::{Error, Kernel, Module, ir};
+use crate::{Kernel, Module};
 use instruction::Instruction;
 
 pub(crate) fn lower_kernel(

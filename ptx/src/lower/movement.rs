@@ -1,11 +1,11 @@
 //! Moves between registers, and between the forms of an address.
 
+use ptx_ir::abi::Implicit;
+use ptx_ir::{self as ir, Error, Value};
+
 use super::Instruction;
 use super::address::StateSpace;
 use super::function::ir_type;
-use crate::Error;
-use crate::abi::Hidden;
-use crate::ir::{self, Value};
 use crate::syntax::{Operand, Type};
 
 pub(super) fn mov(i: &Instruction) -> Result<(), Error> {
@@ -62,7 +62,9 @@ fn named_space(i: &Instruction) -> Result<StateSpace, Error> {
 fn extent(i: &Instruction, space: StateSpace) -> Option<(Value, u64)> {
     let (b, program) = (i.b, i.function.program);
     match space {
-        StateSpace::Constant => Some((b.hidden(Hidden::Globals), program.module.constant_bytes())),
+        StateSpace::Constant => {
+            Some((b.implicit(Implicit::Globals), program.module.constant_bytes()))
+        }
         StateSpace::Parameter => {
             let start = b.generic_address(ir::Space::Parameter, b.u32(0));
             Some((start, program.kernel.parameter_bytes.into()))

@@ -3,10 +3,10 @@
 //! `read` and `write` take an operand's number. `get` and `set` take an operand, or a part of one.
 //! A value has the IR type that [`ir_type`] gives; a register takes any value of its width.
 
+use ptx_ir::{self as ir, Error, Value};
+
 use super::Instruction;
 use super::function::{ir_type, parts_of};
-use crate::Error;
-use crate::ir::{self, Value};
 use crate::syntax::{Local, Operand, Type};
 
 const LANE_NAMES: [[&str; 2]; 4] = [["x", "r"], ["y", "g"], ["z", "b"], ["w", "a"]];

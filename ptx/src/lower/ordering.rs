@@ -1,9 +1,9 @@
 //! The memory model: scopes, orders and fences.
 
+use ptx_ir::{self as ir, Access, Builder, Error, Scope};
+
 use super::Instruction;
 use super::dispatch::refuse;
-use crate::Error;
-use crate::ir::{self, Access, Builder, Scope};
 
 /// Every launch has clusters of one block.
 const SCOPES: [(&str, Scope); 5] = [

@@ -1,10 +1,10 @@
 //! The special registers.
 
+use ptx_ir::abi::Implicit;
+use ptx_ir::{self as ir, Error, Op, Thread, Value};
+
 use super::Instruction;
 use super::operand::lane_named;
-use crate::Error;
-use crate::abi::Hidden;
-use crate::ir::{self, Op, Thread, Value};
 
 /// The most warps in a block.
 const WARPS: u32 = 32;
@@ -62,13 +62,13 @@ fn scalar(i: &Instruction, name: &str) -> Option<Value> {
         "clock64" | "globaltimer" => clock(),
         "clock" | "globaltimer_lo" => half(clock(), 0),
         "clock_hi" | "globaltimer_hi" => half(clock(), 1),
-        "dynamic_smem_size" => b.hidden(Hidden::DynamicSharedBytes),
+        "dynamic_smem_size" => b.implicit(Implicit::DynamicSharedBytes),
         "total_smem_size" | "aggr_smem_size" => {
-            b.add(i.function.dynamic_shared(1), b.hidden(Hidden::DynamicSharedBytes))
+            b.add(i.function.dynamic_shared(1), b.implicit(Implicit::DynamicSharedBytes))
         }
         // Cooperative groups finds the grid barrier's workspace here.
-        "envreg1" => half(b.hidden(Hidden::GridWorkspace), 1),
-        "envreg2" => half(b.hidden(Hidden::GridWorkspace), 0),
+        "envreg1" => half(b.implicit(Implicit::GridWorkspace), 1),
+        "envreg2" => half(b.implicit(Implicit::GridWorkspace), 0),
         "is_explicit_cluster" => b.bool(false),
         "nsmid" | "cluster_nctarank" => b.u32(1),
         "smid" | "cluster_ctarank" => b.u32(0),

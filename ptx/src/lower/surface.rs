@@ -1,9 +1,9 @@
 //! `suld`, `sust` and `sured`.
 
+use ptx_codegen::expand::texture::{Outside, Position, Texture};
+use ptx_ir::{self as ir, Access, Atomic, Error, Scope, Space};
+
 use super::Instruction;
-use crate::Error;
-use crate::ir::{self, Access, Atomic, Scope, Space};
-use crate::library::texture::{Outside, Position, Texture};
 use crate::syntax::Type::{self, *};
 
 /// What the three instructions have in common.

@@ -1,9 +1,10 @@
 //! The instructions that read textures, and those that ask about textures and surfaces.
 
+use ptx_codegen::expand::texture::{Colour, Detail, Geometry, Position, Texture};
+use ptx_ir::abi::texture::{Field, kind};
+use ptx_ir::{self as ir, Builder, Conversion, Error, Value};
+
 use super::Instruction;
-use crate::Error;
-use crate::ir::{self, Conversion, Value};
-use crate::library::texture::{Colour, Detail, Geometry, Position, Texture, is_reference};
 use crate::syntax::{Opaque, Operand, Type};
 
 /// Each with whether its coordinates start with a layer.
@@ -146,4 +147,16 @@ pub(super) fn istypep(i: &Instruction) -> Result<(), Error> {
         ("surfref", Opaque::Surface),
     ])?;
     i.write(0, is_reference(i.b, i.read(1, Type::U64)?, ty))
+}
+
+/// Marks the handle in a reference with the reference's type.
+pub(super) fn mark_reference(b: &Builder, handle: Value, ty: Opaque) -> Value {
+    b.or(handle, u64::from(kind::REFERENCE.with(ty as u32 + 1)) << 32)
+}
+
+pub(super) fn is_reference(b: &Builder, handle: Value, ty: Opaque) -> Value {
+    let Field { shift, bits } = kind::REFERENCE;
+    let mark =
+        b.and(b.shr_unsigned(b.unpack(handle, ptx_ir::Type::I32, 1), shift), (1u32 << bits) - 1);
+    b.eq(mark, ty as u32 + 1)
 }

@@ -1,10 +1,10 @@
 //! The scalar and SIMD video instructions.
 
+use ptx_ir::numeric::Integer;
+use ptx_ir::numeric::video::{MultiplyAdd, Part, Video};
+use ptx_ir::{self as ir, Binary, Comparison, Error, Value};
+
 use super::Instruction;
-use crate::Error;
-use crate::ir::{self, Binary, Comparison, Value};
-use crate::numeric::Integer;
-use crate::numeric::video::{MultiplyAdd, Part, Video};
 use crate::syntax::{Operand, Type};
 
 const SIGNEDNESS: [(&str, bool); 2] = [("u32", false), ("s32", true)];
@@ -13,10 +13,10 @@ const SIGNEDNESS: [(&str, bool); 2] = [("u32", false), ("s32", true)];
 const COMPARISONS: [(&str, (Comparison, bool)); 6] = [
     ("eq", (Comparison::Equal, false)),
     ("ne", (Comparison::NotEqual, false)),
-    ("lt", (Comparison::LessSigned, false)),
-    ("le", (Comparison::AtMostSigned, false)),
-    ("gt", (Comparison::LessSigned, true)),
-    ("ge", (Comparison::AtMostSigned, true)),
+    ("lt", (Comparison::LtSigned, false)),
+    ("le", (Comparison::LeSigned, false)),
+    ("gt", (Comparison::LtSigned, true)),
+    ("ge", (Comparison::LeSigned, true)),
 ];
 
 /// Splits `%r.b0` into the register and its selector.

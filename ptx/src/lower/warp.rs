@@ -1,9 +1,9 @@
 //! Operations among the lanes of a warp.
 
+use ptx_ir::{self as ir, Binary, Builder, Error, Unary, Value, Warp};
+
 use super::Instruction;
 use super::integer::extreme;
-use crate::Error;
-use crate::ir::{self, Binary, Builder, Unary, Value, Warp};
 use crate::syntax::Type::*;
 
 /// Operand `n` with `.sync`. The older forms work among the lanes that happen to be together.

@@ -2,8 +2,9 @@
 
 use std::{panic, thread};
 
+use ptx_ir::Error;
+
 use super::{Definition, Module, Role};
-use crate::Error;
 use crate::syntax::{self, Element, Label, Statement, Symbol, SymbolId};
 
 /// Less text than this is read sooner than a thread pays for itself.

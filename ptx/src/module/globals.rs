@@ -1,10 +1,11 @@
 //! The places and first contents of `.global` and `.const` variables.
 
+use ptx_ir::Error;
 use rustc_hash::FxHashMap;
 
 use super::{Definition, Module, function_address};
+use crate::limits;
 use crate::syntax::{self, Element, Linkage, Opaque, Space, SymbolId, Variable};
-use crate::{Error, limits};
 
 /// Initialised bytes that are at most this far apart are uploaded together.
 const JOINED_GAP: u64 = 256;

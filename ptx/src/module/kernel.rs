@@ -1,8 +1,10 @@
 //! The kernels of a module, as a launch sees them.
 
+use ptx_ir::Error;
+
 use super::{Definition, Module, Role};
+use crate::limits;
 use crate::syntax::{Function, SymbolId, Variable};
-use crate::{Error, limits};
 
 /// A parameter's place among the kernel's packed parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,11 +2,12 @@
 
 use std::collections::hash_map;
 
+use ptx_ir::{Error, ErrorKind};
 use rustc_hash::FxHashMap;
 
 use super::{Definition, Entry, Module, Role, Source, Unit};
+use crate::library;
 use crate::syntax::{self, Item, Linkage, Space, SymbolId, Text};
-use crate::{Error, ErrorKind, library};
 
 type Names = FxHashMap<Box<str>, (SymbolId, Linkage)>;
 

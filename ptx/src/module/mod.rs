@@ -9,9 +9,9 @@ mod reach;
 
 use std::sync::OnceLock;
 
+use ptx_ir::Error;
 use rustc_hash::FxHashMap;
 
-use crate::Error;
 use crate::syntax::{
     self, Function, Header, Linkage, Locals, Position, Span, Statement, SymbolId, Text, Variable,
 };

@@ -1,12 +1,13 @@
 //! What a kernel reaches: the functions that it can call, and the memory that they declare.
 
+use ptx_ir::Error;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Definition, Kernel, Layout, Module};
+use crate::limits;
 use crate::syntax::{
     Label, Locals, Operand, Signature, Space, Statement, Symbol, SymbolId, Variable,
 };
-use crate::{Error, limits};
 
 /// The memory that a kernel declares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

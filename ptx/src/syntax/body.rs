@@ -1,5 +1,6 @@
 //! The statements of a function.
 
+use ptx_ir::Error;
 use smallvec::SmallVec;
 
 use super::lexer::Kind;
@@ -9,7 +10,7 @@ use super::{
     Function, Header, Instruction, Label, LabelUse, Linkage, Locals, Names, Space, Statement, Text,
     opcode,
 };
-use crate::{Error, limits};
+use crate::limits;
 
 /// Calls `each` with the labels and instructions of a function, in order.
 pub fn parse_body<'a>(

@@ -1,8 +1,9 @@
 //! Literals and constant expressions, evaluated as they are read.
 
+use ptx_ir::Error;
+
 use super::lexer::Kind;
 use super::parser::Parser;
-use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Constant {

@@ -1,11 +1,12 @@
 //! Variable declarations and parameter lists.
 
+use ptx_ir::Error;
 use smallvec::SmallVec;
 
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Opaque, Signature, Space, Type, Variable};
-use crate::{Error, limits};
+use crate::limits;
 
 impl Parser<'_> {
     pub fn at_declaration(&self) -> bool {

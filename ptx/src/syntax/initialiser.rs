@@ -1,9 +1,10 @@
 //! The initial values of variables.
 
+use ptx_ir::Error;
+
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Constant, Space, Text, Variable};
-use crate::Error;
 
 /// One scalar of an initialiser.
 #[derive(Clone, Copy, Debug)]

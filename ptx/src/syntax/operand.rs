@@ -1,11 +1,12 @@
 //! The operands of an instruction.
 
+use ptx_ir::Error;
+
 use super::body::Body;
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::scope::Meaning;
 use super::{Operand, Space, Symbol, SymbolId, opcode};
-use crate::Error;
 
 impl<'a> Body<'a, '_> {
     /// The operands of `opcode`, and the semicolon.

@@ -1,8 +1,10 @@
 //! The cursor that every grammar rule reads from.
 
+use ptx_ir::Error;
+
 use super::lexer::{Kind, Lexer, Token};
 use super::{Position, Span, Text};
-use crate::{Error, limits};
+use crate::limits;
 
 pub struct Parser<'a> {
     pub text: &'a Text,

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use ptx_ir::Error;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Label, LabelId, LabelUse, Local, LocalId, Locals, Position, SymbolId, Text, Variable};
-use crate::{Error, limits};
+use crate::limits;
 
 #[derive(Clone, Copy)]
 pub enum Meaning {

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 
-use crate::{Error, Location, limits};
+use ptx_ir::{Error, Location};
+
+use crate::limits;
 
 /// The most characters of a statement that an error quotes.
 const QUOTED_CHARACTERS: usize = 120;

@@ -1,9 +1,10 @@
 //! The top level of a unit.
 
+use ptx_ir::{Error, ErrorKind};
+
 use super::lexer::{Kind, Token};
 use super::parser::Parser;
 use super::{Function, Linkage, Position, Space, Span, Text, Variable};
-use crate::{Error, ErrorKind};
 
 const NEWEST_MAJOR_VERSION: u32 = 9;
 /// The newest version whose instructions and special registers are all listed here.

@@ -3,7 +3,7 @@
 
 use std::ffi::CString;
 
-use ptx::abi::{Argument, Hidden, Interface};
+use ptx::abi::{Argument, Implicit, Interface};
 use ptx::target::{self, Target, Vendor};
 use ptx::{Variant, Warps};
 
@@ -137,7 +137,7 @@ impl Profile {
 
     pub fn build_options(&self, interface: &Interface, variant: &Variant) -> CString {
         let mut options = self.target.build_options_for(interface);
-        let cooperates = interface.arguments.contains(&Argument::Hidden(Hidden::GridWorkspace));
+        let cooperates = interface.arguments.contains(&Argument::Hidden(Implicit::GridWorkspace));
         if let Some(limit) = self.register_limit.filter(|_| variant.block.is_none() || cooperates) {
             options = format!("{options} {limit}");
         }

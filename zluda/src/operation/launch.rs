@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use ext::cuda::*;
 use ptx::abi::check::{Pointer, Value};
-use ptx::abi::{Argument, Hidden};
+use ptx::abi::{Argument, Implicit};
 use smallvec::SmallVec;
 
 use super::Loans;
@@ -155,7 +155,7 @@ impl Launch {
             return Vec::new();
         }
         let Pointers { mut words, are_all } = Pointers::of(&self.build.reach, &self.parameters);
-        if self.build.interface.arguments.contains(&Argument::Hidden(Hidden::Managed)) {
+        if self.build.interface.arguments.contains(&Argument::Hidden(Implicit::Managed)) {
             words.push(self.function.variables.addresses().managed);
         }
         migration.reached(words, Some(stream).filter(|_| !are_all))
@@ -165,7 +165,7 @@ impl Launch {
         let interface = &self.build.interface;
         // The table comes last, since it lists the memory that the others have borrowed.
         let is_table =
-            |(_, it): &(_, &Argument)| **it == Argument::Hidden(Hidden::Check(Value::Ranges));
+            |(_, it): &(_, &Argument)| **it == Argument::Hidden(Implicit::Check(Value::Ranges));
         let arguments = interface.arguments.iter().enumerate();
         for (index, argument) in
             arguments.clone().filter(|it| !is_table(it)).chain(arguments.filter(is_table))
@@ -213,7 +213,7 @@ impl Launch {
         Ok(address)
     }
 
-    fn supply(&self, hidden: Hidden, queue: &Queue, loans: &mut Loans) -> Result<u64> {
+    fn supply(&self, hidden: Implicit, queue: &Queue, loans: &mut Loans) -> Result<u64> {
         let Function { context, variables, .. } = &*self.function;
         let mut borrow = |size: usize| {
             let block = Block::new(context.backend, Placement::Device, size.max(1))?;
@@ -223,34 +223,34 @@ impl Launch {
         };
         let memory = &context.backend.opencl.memory;
         Ok(match hidden {
-            Hidden::Globals => variables.addresses().device,
-            Hidden::Managed => variables.addresses().managed,
-            Hidden::Context => context.services.block_address(context)?,
-            Hidden::Output => context.services.output_address(context)?,
-            Hidden::Textures => context.textures.table_address(context)?,
-            Hidden::Heap => context.services.heap_address(context)?,
-            Hidden::Signals => context.services.signals_address(),
-            Hidden::Parameters if !self.parameters.is_empty() => {
+            Implicit::Globals => variables.addresses().device,
+            Implicit::Managed => variables.addresses().managed,
+            Implicit::Context => context.services.block_address(context)?,
+            Implicit::Output => context.services.output_address(context)?,
+            Implicit::Textures => context.textures.table_address(context)?,
+            Implicit::Heap => context.services.heap_address(context)?,
+            Implicit::Signals => context.services.signals_address(),
+            Implicit::Parameters if !self.parameters.is_empty() => {
                 self.upload(self.parameters.to_vec(), queue, loans)?
             }
-            Hidden::Check(Value::Ranges) => self.upload(check::table(), queue, loans)?,
-            Hidden::Check(Value::Start(pointer)) => self.range_around(pointer)[0],
-            Hidden::Check(Value::Length(pointer)) => self.range_around(pointer)[1],
-            Hidden::Check(Value::Kernel) => check::number_of(&self.function.code),
-            Hidden::GridWorkspace if self.cooperative => {
+            Implicit::Check(Value::Ranges) => self.upload(check::table(), queue, loans)?,
+            Implicit::Check(Value::Start(pointer)) => self.range_around(pointer)[0],
+            Implicit::Check(Value::Length(pointer)) => self.range_around(pointer)[1],
+            Implicit::Check(Value::Kernel) => check::number_of(&self.function.code),
+            Implicit::GridWorkspace if self.cooperative => {
                 let address = borrow(GRID_WORKSPACE_BYTES)?;
                 // SAFETY: the block is on loan until the launch is complete.
                 unsafe { memory.fill(queue, address, &[0; 4], GRID_WORKSPACE_BYTES) }?;
                 address
             }
-            Hidden::Scratch => {
+            Implicit::Scratch => {
                 let each = self.build.interface.scratch_bytes_per_block;
                 borrow(volume(self.shape.grid).saturating_mul(each.into()) as usize)?
             }
-            Hidden::Parameters | Hidden::GridWorkspace | Hidden::Zero => 0,
-            Hidden::DynamicSharedBytes => self.shape.shared_bytes.into(),
-            Hidden::BlockSize(axis) => self.shape.block[usize::from(axis)].into(),
-            Hidden::GridSize(axis) => self.shape.grid[usize::from(axis)].into(),
+            Implicit::Parameters | Implicit::GridWorkspace | Implicit::Zero => 0,
+            Implicit::DynamicSharedBytes => self.shape.shared_bytes.into(),
+            Implicit::BlockSize(axis) => self.shape.block[usize::from(axis)].into(),
+            Implicit::GridSize(axis) => self.shape.grid[usize::from(axis)].into(),
         })
     }
 }

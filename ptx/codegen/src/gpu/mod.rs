@@ -1,0 +1,3 @@
+//! A warp as a sub-group.
+
+pub(crate) mod sub_groups;

@@ -1,0 +1,226 @@
+//! Merges the functions that were not inlined into the kernel, since OpenCL has no recursion.
+//!
+//! A call becomes a jump, and a return becomes a switch over the function's call sites. Whatever is
+//! live across a call waits in the caller's frame. Frames are static, except that recursive
+//! functions take theirs from the stack.
+
+use ptx_ir::abi::Fault;
+use ptx_ir::analysis::{Cfg, defining_blocks};
+use ptx_ir::{
+    Binary, Block, Builder, Function, FunctionId, Op, StackSlot, Terminator, Type, Value, Variable,
+};
+use rustc_hash::FxHashMap;
+
+use super::frames::{LOCAL, Layout, STACK_ALIGN, load_local, store_local};
+use crate::edit::{after_definitions, build, replace_uses, rewrite};
+use crate::opt::inline::{Routine, Spliced, splice};
+use crate::opt::reg2mem::reg2mem;
+
+/// Returns the kernel, and the stack that one frame of each recursive function takes.
+pub(crate) fn merge(mut routines: Vec<Routine>) -> (Function, u32) {
+    if routines.len() == 1 {
+        return (routines.remove(0).function, 0);
+    }
+    routines.iter_mut().for_each(|routine| spill_across_calls(&mut routine.function));
+    let mut kernel = routines.remove(0).function;
+    let mut stack_bytes = 0u32;
+    let mut callees = FxHashMap::default();
+    build(&mut kernel, |b| {
+        let frame_pointer = b.variable(Type::I32);
+        for routine in &routines {
+            let callee = Subroutine::add(b, routine, frame_pointer);
+            stack_bytes = stack_bytes.saturating_add(callee.frame_bytes);
+            callees.insert(routine.id, callee);
+        }
+    });
+    link_calls(&mut kernel, &mut callees);
+    (kernel, stack_bytes)
+}
+
+struct Subroutine {
+    body: Spliced,
+    entry: Block,
+    /// The number of the call site, on entry and on return.
+    site: Variable,
+    continuations: Vec<Block>,
+    frame_bytes: u32,
+}
+
+impl Subroutine {
+    fn add(b: &Builder, routine: &Routine, frame_pointer: Variable) -> Self {
+        let first_slot = b.function().slots.len();
+        b.function_mut().slots.extend(&routine.function.slots);
+        let body = splice(b, &routine.function, first_slot);
+        let [return_site, caller_frame] = [(); 2].map(|()| b.slot(4, 4));
+        let (entry, site) = (b.new_block(), b.variable(Type::I32));
+        let frame = routine.recursive.then(|| {
+            let used = body.blocks.iter().flat_map(|&block| b.function()[block].body.clone());
+            let used = used.filter_map(|value| match b.op(value) {
+                Op::SlotAddress(slot) => Some(slot),
+                _ => None,
+            });
+            Layout::of(&b.function().slots, used.chain([return_site, caller_frame]))
+        });
+
+        b.switch_to(entry);
+        if let Some(frame) = &frame {
+            let (caller, top) = (b.read(frame_pointer), b.emit(Op::StackPointer, Type::I32, &[]));
+            let start = b.and(b.add(top, frame.align - 1), !(frame.align - 1));
+            b.write(frame_pointer, start);
+            let end = b.add(start, frame.size.next_multiple_of(STACK_ALIGN));
+            b.emit(Op::SetStackPointer, Type::Void, &[end]);
+            b.store(LOCAL, b.add(start, frame.offset(caller_frame)), caller);
+        }
+        let address_of = |slot| match &frame {
+            Some(frame) => b.add(b.read(frame_pointer), frame.offset(slot)),
+            None => b.slot_address(slot),
+        };
+        b.store(LOCAL, address_of(return_site), b.read(site));
+        b.jump(body.entry);
+
+        b.switch_to(body.exit);
+        b.write(site, b.load(LOCAL, Type::I32, address_of(return_site)));
+        if let Some(frame) = &frame {
+            b.emit(Op::SetStackPointer, Type::Void, &[b.read(frame_pointer)]);
+            b.write(frame_pointer, b.load(LOCAL, Type::I32, address_of(caller_frame)));
+            body.blocks
+                .iter()
+                .for_each(|&block| move_slots_to_frame(b, block, frame, frame_pointer));
+        }
+        let frame_bytes = frame.map_or(0, |frame| frame.size);
+        Self { body, entry, site, continuations: Vec::new(), frame_bytes }
+    }
+}
+
+fn move_slots_to_frame(b: &Builder, block: Block, frame: &Layout, frame_pointer: Variable) {
+    b.switch_to(block);
+    let body = std::mem::take(&mut b.function_mut()[block].body);
+    for value in body {
+        if let Op::SlotAddress(slot) = b.op(value) {
+            let args = [b.read(frame_pointer), b.u32(frame.offset(slot))];
+            let instruction = &mut b.function_mut()[value];
+            instruction.op = Op::Binary(Binary::Add);
+            instruction.args = args[..].into();
+        }
+        b.append(value);
+    }
+}
+
+fn link_calls(kernel: &mut Function, callees: &mut FxHashMap<FunctionId, Subroutine>) {
+    let result_of = |value: Value| {
+        let Op::CallResult(index) = kernel[value].op else { return None };
+        let Op::Call(id) = kernel[kernel[value].args[0]].op else { return None };
+        Some((value, callees[&id].body.results[index as usize]))
+    };
+    let results: FxHashMap<Value, Variable> = kernel.body_values().filter_map(result_of).collect();
+    rewrite(kernel, |b, site| match site.op {
+        Op::Call(id) => {
+            let callee = callees.get_mut(&id)?;
+            callee.body.parameters.iter().zip(&site.args).for_each(|(&to, &arg)| b.write(to, arg));
+            b.write(callee.site, callee.continuations.len() as u32);
+            b.jump(callee.entry);
+            b.switch_to(b.new_block());
+            callee.continuations.push(b.current_block());
+            Some(b.u32(0))
+        }
+        _ => results.get(&site.value).map(|&result| b.read(result)),
+    });
+    let mut callees: Vec<_> = callees.iter().collect();
+    callees.sort_by_key(|(id, _)| **id);
+    build(kernel, |b| {
+        for (_, callee) in callees {
+            b.switch_to(callee.body.exit);
+            b.terminate(match callee.continuations.split_last() {
+                Some((&default, rest)) => {
+                    let cases = (0..).zip(rest.iter().copied()).collect();
+                    Terminator::Switch { selector: b.read(callee.site), cases, default }
+                }
+                None => Terminator::Trap(Fault::BadCall),
+            });
+        }
+    });
+}
+
+/// Leaves no value live across a call, and no phi.
+fn spill_across_calls(function: &mut Function) {
+    read_arguments_first(function);
+    let mut continuations = Vec::new();
+    rewrite(function, |b, site| {
+        // The call's results follow it into the new block.
+        matches!(site.op, Op::Call(_)).then(|| {
+            let call = b.emit(site.op, Type::Void, &site.args);
+            b.continue_in(b.new_block());
+            continuations.push(b.current_block());
+            call
+        })
+    });
+    let crossing = live_into(function, &continuations);
+    let mut slots: FxHashMap<Value, StackSlot> = FxHashMap::default();
+    replace_uses(function, |b, value| {
+        if !crossing[value.index()] || b.ty(value) == Type::Void {
+            return value;
+        }
+        let (op, ty) = (b.op(value), b.ty(value));
+        if op.is_pure() && b.function()[value].args.is_empty() && !matches!(op, Op::Argument(_)) {
+            return b.emit(op, ty, &[]);
+        }
+        let slot = *slots.entry(value).or_insert_with(|| b.slot(ty.bytes(), ty.bytes()));
+        load_local(b, ty, b.slot_address(slot))
+    });
+    after_definitions(function, |b, value| {
+        if let Some(&slot) = slots.get(&value) {
+            store_local(b, b.slot_address(slot), value);
+        }
+    });
+    reg2mem(function);
+}
+
+/// A recursive call overwrites the variables that carry the arguments.
+fn read_arguments_first(function: &mut Function) {
+    let mut arguments = Vec::new();
+    for block in &mut function.blocks {
+        let is_argument =
+            |value: &mut Value| matches!(function.instructions[value.index()].op, Op::Argument(_));
+        arguments.extend(block.body.extract_if(.., is_argument));
+    }
+    function[Block::ENTRY].body.splice(0..0, arguments);
+}
+
+/// For each value, whether it is live at the start of one of these blocks.
+fn live_into(function: &Function, blocks: &[Block]) -> Vec<bool> {
+    let (cfg, defining_blocks) = (Cfg::of(function), defining_blocks(function));
+    let mut uses = vec![Vec::new(); function.instructions.len()];
+    for block in function.block_ids() {
+        let data = &function[block];
+        let args =
+            data.body.iter().flat_map(|&value| &function[value].args).chain(data.terminator.args());
+        args.for_each(|arg| uses[arg.index()].push(block));
+        for &phi in &data.phis {
+            function[phi]
+                .args
+                .iter()
+                .zip(&data.phi_sources)
+                .for_each(|(arg, &from)| uses[arg.index()].push(from));
+        }
+    }
+    let mut is_listed = vec![false; cfg.size()];
+    blocks.iter().for_each(|block| is_listed[block.index()] = true);
+    let mut visitors = vec![usize::MAX; cfg.size()];
+    let is_live = |(index, mut pending): (usize, Vec<Block>)| {
+        if function.as_constant(Value::from_index(index)).is_some() {
+            return false;
+        }
+        while let Some(block) = pending.pop() {
+            if block != defining_blocks[index]
+                && std::mem::replace(&mut visitors[block.index()], index) != index
+            {
+                if is_listed[block.index()] {
+                    return true;
+                }
+                pending.extend(cfg.predecessors(block));
+            }
+        }
+        false
+    };
+    uses.into_iter().enumerate().map(is_live).collect()
+}

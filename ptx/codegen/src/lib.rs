@@ -1,0 +1,26 @@
+//! Rewrites a kernel from the SIMT level to the OpenCL level, and emits it.
+
+#![forbid(unsafe_code)]
+
+mod compilation;
+mod cpu;
+mod edit;
+mod emit;
+pub mod expand;
+mod gpu;
+mod interface;
+mod legalise;
+mod opt;
+mod pipeline;
+mod runtime;
+mod synchronise;
+pub mod target;
+mod variant;
+mod warps;
+mod workarounds;
+
+pub use compilation::Finished;
+pub use emit::emit;
+pub use interface::{ENTRY_POINT, Form, Interface};
+pub use pipeline::run;
+pub use variant::Variant;

@@ -1,0 +1,88 @@
+//! reg2mem and SSA repair, which a pass runs before and after it rearranges control flow.
+
+use super::mem2reg::{Usage, find_usage, mem2reg};
+use super::simplify_cfg::drop_unreachable;
+use crate::edit::{after_definitions, build, replace_uses};
+use ptx_ir::analysis::{Cfg, Dominators, Loops, defining_blocks};
+use ptx_ir::{Block, Function, Op, SourceLocation, Type, Value, Variable};
+use rustc_hash::FxHashMap;
+
+/// Replaces each phi by a variable that its sources write.
+pub(crate) fn reg2mem(function: &mut Function) {
+    let blocks = function.block_ids();
+    build(function, |b| {
+        for block in blocks {
+            let phis = std::mem::take(&mut b.function_mut()[block].phis);
+            let sources = std::mem::take(&mut b.function_mut()[block].phi_sources);
+            for &phi in &phis {
+                let variable = b.variable(b.ty(phi));
+                let args = std::mem::take(&mut b.function_mut()[phi].args);
+                b.function_mut()[phi].op = Op::Read(variable);
+                for (&source, arg) in sources.iter().zip(args) {
+                    b.switch_to(source);
+                    b.write(variable, arg);
+                }
+            }
+            b.function_mut()[block].body.splice(0..0, phis);
+        }
+    });
+}
+
+/// Restores SSA form where definitions no longer dominate their uses, though they still run first.
+pub(crate) fn repair_ssa(function: &mut Function) {
+    carry_in_variables(function);
+    mem2reg(function);
+}
+
+/// Like [`repair_ssa`], where a variable that is set and read inside a loop is set anew in each round
+/// before it is read. It is then live only near its uses, not along every path that skips them.
+pub(crate) fn repair_ssa_per_iteration(function: &mut Function) {
+    carry_in_variables(function);
+    let cfg = Cfg::of(function);
+    let (dominators, loops) = (Dominators::of(&cfg), Loops::of(&cfg));
+    let mut resets = vec![Vec::new(); cfg.size()];
+    for (index, Usage { writers, readers }) in find_usage(function).into_iter().enumerate() {
+        let covers = |&above: &Block| {
+            let around = loops.around(above).next();
+            readers.iter().all(|&it| it != above && around.is_none_or(|l| loops.contains(l, it)))
+        };
+        let common = writers.iter().chain(&readers).copied().reduce(|a, b| {
+            dominators
+                .chain(a)
+                .find(|&above| dominators.dominates(above, b))
+                .unwrap_or(Block::ENTRY)
+        });
+        if let Some(start) = common.and_then(|common| dominators.chain(common).find(covers)) {
+            let zero = function.constant(function.variables[index], 0);
+            let write = Op::Write(Variable::from_index(index));
+            resets[start.index()].push(function.create(
+                write,
+                Type::Void,
+                &[zero],
+                SourceLocation::default(),
+            ));
+        }
+    }
+    for (block, resets) in function.blocks.iter_mut().zip(resets) {
+        block.body.splice(0..0, resets);
+    }
+    mem2reg(function);
+}
+
+pub(crate) fn carry_in_variables(function: &mut Function) {
+    drop_unreachable(function);
+    let defining_blocks = defining_blocks(function);
+    let dominators = Dominators::of(&Cfg::of(function));
+    let mut carriers: FxHashMap<Value, Variable> = FxHashMap::default();
+    replace_uses(function, |b, value| {
+        if dominators.dominates(defining_blocks[value.index()], b.current_block()) {
+            return value;
+        }
+        b.read(*carriers.entry(value).or_insert_with(|| b.variable(b.ty(value))))
+    });
+    after_definitions(function, |b, value| {
+        if let Some(&variable) = carriers.get(&value) {
+            b.write(variable, value);
+        }
+    });
+}

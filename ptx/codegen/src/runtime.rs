@@ -1,0 +1,59 @@
+//! Prepares the functions behind [`Op::RuntimeCall`]. They stay functions in the output, because a copy
+//! at each call makes the vendor's build many times slower.
+
+use ptx_ir::abi::Implicit;
+use ptx_ir::{Error, Function, Op, RuntimeCall, Space, Type, verify};
+
+use crate::edit::rewrite;
+use crate::expand;
+use crate::legalise::{canonical, operations};
+use crate::opt::simplify;
+use crate::opt::{address_spaces, loops};
+use crate::target::Target;
+
+/// Intel's GPU compiler moves a constant argument into the function, passes nothing in its place,
+/// and can then crash.
+pub(crate) fn hide_constants(kernel: &mut Function) {
+    rewrite(kernel, |b, site| {
+        if matches!(site.op, Op::RuntimeCall(_)) {
+            let hide =
+                |&arg| b.as_constant(arg).map_or(arg, |_| b.add(b.implicit(Implicit::Zero), arg));
+            let args = site.args.iter().map(hide).collect();
+            b.function_mut()[site.value].args = args;
+        }
+        None
+    });
+}
+
+/// The services that a finished kernel calls. They reach the arenas that the kernel itself uses.
+pub(crate) fn provide(
+    kernel: &Function,
+    target: &Target,
+) -> Result<Vec<(RuntimeCall, Function)>, Error> {
+    let is_used = |space| kernel.contains(|op| op.access().is_some_and(|it| it.space == space));
+    let prepare = |service| {
+        let arenas = [Space::Shared, Space::Local].into_iter().filter(|&space| is_used(space));
+        let spaces: Vec<Space> = arenas.chain([Space::Global]).collect();
+        let mut function = expand::service(service);
+        rewrite(&mut function, |b, site| {
+            let access = site.op.access()?;
+            (access.space == Space::Generic).then(|| address_spaces::test_each(b, site, &spaces))?
+        });
+        operations::legalise(&mut function, target);
+        simplify(&mut function);
+        rewrite(&mut function, |b, site| {
+            if site.op.access()?.space == Space::Global {
+                let address = b.emit(Op::PtrAdd, Type::I64, &[site.args[0], b.u64(0)]);
+                b.function_mut()[site.value].args[0] = address;
+            }
+            None
+        });
+        if target.features.negative_addresses {
+            canonical::extend_addresses(&mut function);
+        }
+        loops::unify_latches(&mut function);
+        verify(&function).map(|()| (service, function))
+    };
+    let is_called = |&service: &RuntimeCall| kernel.contains(|op| op == Op::RuntimeCall(service));
+    RuntimeCall::ALL.into_iter().filter(is_called).map(prepare).collect()
+}

@@ -1,0 +1,36 @@
+//! Facts about a function, computed without changing it.
+
+mod active_threads;
+mod cfg;
+mod components;
+mod divergence;
+mod dominators;
+mod loops;
+mod provenance;
+mod spin_loops;
+mod strides;
+mod uniformity;
+
+pub use active_threads::{Threads, active_threads};
+pub use cfg::Cfg;
+pub use components::components;
+pub use divergence::{Divergence, DivergencePropagator};
+pub use dominators::Dominators;
+pub use loops::{Loops, latches};
+pub use provenance::reach;
+pub use spin_loops::{SpinLoop, spin_loops};
+pub use strides::Strides;
+pub use uniformity::{Level, Uniformity};
+
+use crate::{Block, Function};
+
+/// For each value, the block that defines it. Constants get the entry.
+pub fn defining_blocks(function: &Function) -> Vec<Block> {
+    let mut defining_blocks = vec![Block::ENTRY; function.instructions.len()];
+    for block in function.block_ids() {
+        for value in function[block].phis.iter().chain(&function[block].body) {
+            defining_blocks[value.index()] = block;
+        }
+    }
+    defining_blocks
+}
