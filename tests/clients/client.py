@@ -100,7 +100,7 @@ class Client(ABC):
     exclusions: ClassVar[Sequence[Exclusion]] = ()
 
     def __init__(self, clients: Path) -> None:
-        self.home = clients / self.name
+        self.home = clients.resolve() / self.name
 
     @abstractmethod
     def packages(self) -> list[str]:
