@@ -15,6 +15,8 @@ mod module;
 mod syntax;
 mod translate;
 
+#[doc(hidden)]
+pub use lower::lower;
 pub use module::{
     Addresses, Global, Kernel, Layout, Module, Parameter, Resources, Routine, Segment, Source,
 };

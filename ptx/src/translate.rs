@@ -1,13 +1,12 @@
 //! The way from a kernel of a module to code for a device.
 
-use std::fmt::Write;
-
 use ptx_codegen::target::{self, released};
-use ptx_codegen::{Finished, Interface, Variant};
+use ptx_codegen::{Finished, Interface, Pipeline, Variant};
 use ptx_ir::abi::Reach;
-use ptx_ir::{BlockShape, Error, ErrorKind, Function, MAX_BLOCK_THREADS};
+use ptx_ir::{BlockShape, Error, ErrorKind, MAX_BLOCK_THREADS, Program};
 
-use crate::{Kernel, Module, lower};
+use crate::lower::lower;
+use crate::{Kernel, Module};
 
 /// One kernel, to be translated for one device and one kind of launch.
 #[derive(Clone, Copy)]
@@ -17,6 +16,7 @@ pub struct Job<'a> {
     target: &'a target::Target,
     variant: &'a Variant,
     spare_buffers: usize,
+    verify_each: bool,
 }
 
 #[non_exhaustive]
@@ -34,7 +34,14 @@ impl<'a> Job<'a> {
         target: &'a target::Target,
         variant: &'a Variant,
     ) -> Self {
-        Self { module, kernel, target, variant, spare_buffers: 0 }
+        Self {
+            module,
+            kernel,
+            target,
+            variant,
+            spare_buffers: 0,
+            verify_each: cfg!(debug_assertions),
+        }
     }
 
     /// Gives the kernel this many unused buffer arguments after those of its interface. A buffer
@@ -43,8 +50,13 @@ impl<'a> Job<'a> {
         Self { spare_buffers: count, ..self }
     }
 
+    /// Verifies the IR after every pass, as debug builds always do.
+    pub fn verifying_each_pass(self) -> Self {
+        Self { verify_each: true, ..self }
+    }
+
     pub fn translate(&self) -> Result<Output, Error> {
-        let mut finished = self.compile(|_, _| {})?;
+        let mut finished = self.compile()?;
         finished.spare_buffers = self.spare_buffers;
         let code = ptx_codegen::emit(&finished, self.target)?;
         Ok(Output { code, interface: finished.interface, reach: finished.reach })
@@ -52,29 +64,34 @@ impl<'a> Job<'a> {
 
     /// The IR that an emitter would get, as text.
     pub fn final_ir(&self) -> Result<String, Error> {
-        Ok(self.compile(|_, _| {})?.function.to_string())
+        Ok(self.compile()?.function.to_string())
     }
 
     /// The IR after each pass, as text.
     pub fn ir_after_each_pass(&self) -> Result<String, Error> {
-        let mut text = String::new();
-        self.compile(|pass, function| {
-            let _ = writeln!(text, "; after {pass}\n{function}");
-        })?;
-        Ok(text)
+        self.with_pipeline(|pipeline, program| pipeline.trace(program))
     }
 
-    fn compile(&self, observe: impl FnMut(&str, &Function)) -> Result<Finished, Error> {
-        let Self { module, kernel, target, variant, .. } = *self;
+    /// The kernel at the OpenCL level, for the project's own tools.
+    #[doc(hidden)]
+    pub fn compile(&self) -> Result<Finished, Error> {
+        self.with_pipeline(|pipeline, program| pipeline.run(program))
+    }
+
+    fn with_pipeline<T>(
+        &self,
+        run: impl FnOnce(Pipeline, Program) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let Self { kernel, target, variant, verify_each, .. } = *self;
         let threads = variant.block.and_then(|sizes| BlockShape::exactly(sizes).threads());
         if threads.is_some_and(|threads| !(1..=MAX_BLOCK_THREADS).contains(&threads)) {
             let message = format!("a block has from 1 to {MAX_BLOCK_THREADS} threads");
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let block = variant.block.or(kernel.required_threads.filter(|sizes| !sizes.contains(&0)));
-        let variant = Variant { block, ..variant.clone() };
-        let program = lower::lower_kernel(module, kernel, target)?;
-        ptx_codegen::run(program, kernel.parameter_bytes, target, &variant, observe)
+        let variant = &Variant { block, ..variant.clone() };
+        let parameter_bytes = kernel.parameter_bytes;
+        run(Pipeline { target, variant, parameter_bytes, verify_each }, lower(self.module, kernel)?)
     }
 }
 

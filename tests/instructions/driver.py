@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import json
+import subprocess
+from collections.abc import Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 from corpus import POISON, Case
@@ -98,3 +101,27 @@ class Driver:
         if dump is None or dump(byref(self._log_position), text, byref(size), c_uint(0)) != 0:
             return ""
         return "".join(f"\n  {line}" for line in text.value.decode(errors="replace").splitlines())
+
+
+class Interpreter:
+    """Stands in for a driver, by the translator's reference interpreter."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+
+    def run(self, case: Case) -> list[bytes]:
+        assert self._process.stdin is not None and self._process.stdout is not None
+        inputs = [(item.by_value, item.data + PADDING) for item in case.inputs]
+        outputs = [(False, POISON * len(item.data)) for item in case.expected]
+        parameters = [{"by_value": flag, "data": data.hex()} for flag, data in inputs + outputs]
+        request = {"ptx": case.ptx, "entry": case.entry, "grid": case.grid, "block": case.block}
+        print(json.dumps(request | {"parameters": parameters}), file=self._process.stdin, flush=True)
+        line = self._process.stdout.readline()
+        if not line:
+            raise DriverError("the interpreter ended")
+        answer = json.loads(line)
+        if "error" in answer:
+            raise ModuleRejected(answer["error"])
+        return [bytes.fromhex(data) for data in answer["buffers"][-len(outputs) :]]

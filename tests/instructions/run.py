@@ -17,7 +17,7 @@ from queue import SimpleQueue
 import compare
 import corpus
 from corpus import Case
-from worker import CaseError, Worker
+from worker import CaseError, Library, Worker
 
 TIERS = ("core", "extended")
 
@@ -54,6 +54,8 @@ def parse_arguments() -> argparse.Namespace:
         help="per case (default: %(default)s)",
     )
     add("--python", metavar="PATH", help="the interpreter of the workers (default: this one)")
+    add("--interpreter", metavar="PATH", help="use this build of ptx_tools in place of a library")
+    add("--target", metavar="NAME", help="interpret the kernels after this target's passes")
     add("--refusal", metavar="TEXT", help="mark a failure as refused if its error has this text")
     add("--allow-none", action="store_true", help="it is no error if no case matches")
     add("--verbose", action="store_true", help="name the cases that pass too")
@@ -77,7 +79,7 @@ def is_selected(case: Case, globs: Sequence[str] | None, tier: str | None) -> bo
 
 
 def execute(
-    cases: Sequence[Case], library: str, jobs: int, timeout: float
+    cases: Sequence[Case], library: Library, jobs: int, timeout: float
 ) -> Iterator[list[bytes] | CaseError]:
     """The outcome of each case, in order."""
     workers = [Worker(library, timeout) for _ in range(jobs)]
@@ -143,7 +145,11 @@ def main() -> int:
         multiprocessing.set_executable(options.python)
     failed: set[str] = set()
     recorded: dict[str, Case] = {}
-    outcomes = execute(cases, options.lib, options.jobs, options.timeout)
+    library: Library = options.lib
+    if options.interpreter:
+        library = [options.interpreter, "serve"]
+        library += ["--target", options.target] if options.target else []
+    outcomes = execute(cases, library, options.jobs, options.timeout)
     for case, outcome in zip(cases, outcomes, strict=True):
         if isinstance(outcome, CaseError):
             problems = [str(outcome)]

@@ -9,7 +9,10 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from corpus import Case
-from driver import Driver, DriverError, ModuleRejected
+from driver import Driver, DriverError, Interpreter, ModuleRejected
+
+# The path of a driver library, or the command that starts the interpreter.
+Library = str | list[str]
 
 
 class CaseError(Exception):
@@ -17,7 +20,7 @@ class CaseError(Exception):
 
 
 class Worker:
-    def __init__(self, library: str, timeout: float) -> None:
+    def __init__(self, library: Library, timeout: float) -> None:
         self._library = library
         self._timeout = timeout
         self._child: tuple[BaseProcess, Connection] | None = None
@@ -57,7 +60,7 @@ class Worker:
             raise CaseError(message) from None
         self._has_started = True
 
-    def _request(self, message: str | Case) -> Any:
+    def _request(self, message: Library | Case) -> Any:
         assert self._child is not None
         process, pipe = self._child
         try:
@@ -83,7 +86,8 @@ class Worker:
 def _serve(pipe: Connection) -> None:
     os.dup2(2, 1)  # Whatever the library prints stays out of the report.
     try:
-        driver = Driver(pipe.recv())
+        library = pipe.recv()
+        driver = Driver(library) if isinstance(library, str) else Interpreter(library)
     except (OSError, DriverError) as error:
         pipe.send(DriverError(str(error)))
         return

@@ -14,6 +14,8 @@ pub struct Settings {
     pub force_scheduled: bool,
     /// For tests: do without SPIR-V and Intel's memory, as a device that lacks them must.
     pub plain_opencl: bool,
+    /// For tests: verify the IR after every pass.
+    pub verify_ir: bool,
     /// For tests: use the sub-groups of a CPU, as those of a GPU are used.
     pub cpu_sub_groups: bool,
     /// Kernels test their memory accesses.
@@ -38,7 +40,8 @@ lazy_static::lazy_static! {
         capability: read("ZLUDA_COMPUTE_CAPABILITY", "a version such as 8.6", parse_capability)
             .unwrap_or(ext::code::DEFAULT_CAPABILITY),
         force_scheduled: flag("ZLUDA_FORCE_SCHEDULED"),
-        plain_opencl: flag("ZLUDA_TEST_PLAIN_OPENCL"),
+        verify_ir: flag("ZLUDA_TEST_VERIFY_IR"),
+plain_opencl: flag("ZLUDA_TEST_PLAIN_OPENCL"),
         cpu_sub_groups: flag("ZLUDA_TEST_SUB_GROUPS"),
         check: flag("ZLUDA_CHECK"),
         launch_blocking: flag("CUDA_LAUNCH_BLOCKING"),

@@ -1,24 +1,25 @@
 //! A kernel during and after the passes.
 
-use crate::Variant;
-use crate::interface::Interface;
-use crate::target::Target;
 use ptx_ir::abi::Reach;
-use ptx_ir::{Function, Op, RuntimeCall, Space, Type};
+use ptx_ir::{Function, Op, Program, RuntimeCall, Space, Type};
+
+use crate::Variant;
+use crate::interface::{Form, Interface};
+use crate::target::Target;
 
 /// A kernel that has only the operations that writers know.
 pub struct Finished {
     pub function: Function,
-    pub(crate) services: Vec<(RuntimeCall, Function)>,
+    pub services: Vec<(RuntimeCall, Function)>,
     pub interface: Interface,
     pub reach: Reach,
     /// The types of the arguments that are passed by value.
     pub(crate) argument_types: Vec<Type>,
-    pub(crate) shared: SharedMemory,
+    pub shared: SharedMemory,
     /// The number of unused buffer arguments that come last.
     pub spare_buffers: usize,
     /// The work-group size, if it is known.
-    pub(crate) local_size: Option<[u32; 3]>,
+    pub local_size: Option<[u32; 3]>,
     /// How many work-items the vendor's compiler must run as one vector, if that matters.
     pub(crate) lanes: Option<u32>,
 }
@@ -37,6 +38,8 @@ pub(crate) struct Compilation<'a> {
     pub(crate) target: &'a Target,
     pub(crate) variant: Variant,
     pub(crate) function: Function,
+    /// The functions that the kernel calls, until they are merged into it.
+    pub(crate) callees: Vec<Function>,
     pub(crate) interface: Interface,
     pub(crate) reach: Reach,
     pub(crate) parameter_bytes: u32,
@@ -47,13 +50,92 @@ pub(crate) struct Compilation<'a> {
     pub(crate) shared_gap: Option<u32>,
     pub(crate) lock_step: bool,
     pub(crate) for_vectors: bool,
+    pub(crate) lanes: Option<u32>,
     pub(crate) stack_bytes: u32,
     pub(crate) argument_types: Vec<Type>,
 }
 
-/// Where the writer finds shared memory.
+impl<'a> Compilation<'a> {
+    pub(crate) fn new(
+        program: Program,
+        parameter_bytes: u32,
+        target: &'a Target,
+        variant: &Variant,
+    ) -> Self {
+        let mut compilation = Self {
+            target,
+            variant: variant.clone(),
+            function: Function::default(),
+            callees: Vec::new(),
+            interface: blank_interface(),
+            reach: Reach::default(),
+            parameter_bytes,
+            shared_bytes: program.shared_bytes,
+            dynamic_shared_align: program.dynamic_shared_align,
+            has_dynamic_shared: false,
+            shared_gap: None,
+            lock_step: program.lock_step,
+            for_vectors: false,
+            lanes: None,
+            stack_bytes: 0,
+            argument_types: Vec::new(),
+        };
+        compilation.set_functions(program.functions);
+        compilation
+    }
+
+    /// The kernel comes first.
+    pub(crate) fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
+        std::iter::once(&mut self.function).chain(&mut self.callees)
+    }
+
+    pub(crate) fn take_functions(&mut self) -> Vec<Function> {
+        let mut functions = vec![std::mem::take(&mut self.function)];
+        functions.append(&mut self.callees);
+        functions
+    }
+
+    pub(crate) fn set_functions(&mut self, mut functions: Vec<Function>) {
+        self.function = functions.remove(0);
+        self.callees = functions;
+    }
+
+    pub(crate) fn to_program(&self) -> Program {
+        Program {
+            lock_step: self.lock_step,
+            functions: std::iter::once(&self.function).chain(&self.callees).cloned().collect(),
+            shared_bytes: self.shared_bytes,
+            dynamic_shared_align: self.dynamic_shared_align,
+        }
+    }
+
+    pub(crate) fn local_size(&self) -> Option<[u32; 3]> {
+        match self.interface.flat_block {
+            true => self.variant.shape().threads().map(|threads| [threads, 1, 1]),
+            false => self.variant.block,
+        }
+    }
+}
+
+fn blank_interface() -> Interface {
+    Interface {
+        arguments: Vec::new(),
+        form: Form::Direct,
+        flat_block: false,
+        folded_row: None,
+        flat_grid: false,
+        scratch_bytes_per_block: 0,
+        local_bytes: 0,
+        uses_stack: false,
+        uses_doubles: false,
+        exact_division: false,
+        unoptimised: false,
+    }
+}
+
+/// Where the emitter finds shared memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum SharedMemory {
+pub enum SharedMemory {
     Unused,
     Variable {
         bytes: u32,

@@ -2,13 +2,12 @@
 //! at each call makes the vendor's build many times slower.
 
 use ptx_ir::abi::Implicit;
-use ptx_ir::{Error, Function, Op, RuntimeCall, Space, Type, verify};
+use ptx_ir::{Error, Function, Level, Op, RuntimeCall, Space, Type, verify};
 
 use crate::edit::rewrite;
 use crate::expand;
 use crate::legalise::{canonical, operations};
-use crate::opt::simplify;
-use crate::opt::{address_spaces, loops};
+use crate::opt::{address_spaces, loops, simplify};
 use crate::target::Target;
 
 /// Intel's GPU compiler moves a constant argument into the function, passes nothing in its place,
@@ -52,7 +51,7 @@ pub(crate) fn provide(
             canonical::extend_addresses(&mut function);
         }
         loops::unify_latches(&mut function);
-        verify(&function).map(|()| (service, function))
+        verify(&function, Level::OpenCl).map(|()| (service, function))
     };
     let is_called = |&service: &RuntimeCall| kernel.contains(|op| op == Op::RuntimeCall(service));
     RuntimeCall::ALL.into_iter().filter(is_called).map(prepare).collect()

@@ -200,7 +200,8 @@ fn direct(
         values.extend(pass(i, argument, formal)?);
     }
     let id = i.function.program.function_id(symbol);
-    let mut returned = i.b.call(id, &values, &ir_signature(callee).1).into_iter();
+    let mut returned =
+        i.b.emit_with_results(ir::Op::Call(id), &values, &ir_signature(callee).1).into_iter();
     for (result, formal) in results.iter().zip(&signature.results) {
         if !is_by_address(formal) {
             let values: Vec<Value> = returned.by_ref().take(pieces(formal).len()).collect();

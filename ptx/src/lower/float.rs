@@ -1,8 +1,7 @@
 //! Arithmetic on `f32`, `f64`, `f16`, `bf16` and their packed pairs.
 
-use ptx_codegen::expand::approximate::{Approximate, on_upper_word};
 use ptx_ir::numeric::{Arithmetic, Clamp, Extremum, Format, Half, float};
-use ptx_ir::{self as ir, Binary, Builder, Error, Op, Rounding, Value};
+use ptx_ir::{self as ir, Approx, Binary, Builder, Error, Math, Op, Rounding, Unary, Value};
 
 use super::Instruction;
 use crate::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F32x2, F64};
@@ -127,17 +126,24 @@ pub(super) fn arithmetic(i: &Instruction) -> Result<(), Error> {
     i.write(0, compute(&(1..=count).map(source).collect::<Result<Vec<_>, Error>>()?))
 }
 
-fn approximate(i: &Instruction, flush: bool) -> Approximate {
-    Approximate { native: i.function.program.target.features.native_math, flush }
+fn approximate(b: &Builder, function: Approx, flush: bool, args: &[Value]) -> Value {
+    b.emit(Op::Approx { function, flush }, ir::Type::F32, args)
+}
+
+/// The `.approx.ftz.f64` forms read and write the upper words only.
+fn on_upper_word(b: &Builder, x: Value, function: impl FnOnce(Value) -> Value) -> Value {
+    let upper_word = |x| b.bitcast(b.and(b.bits_of(x), u64::MAX << 32), ir::Type::F64);
+    let cut = |x| float::flush(b, upper_word(x));
+    cut(function(b.select(b.is_nan(x), x, cut(x))))
 }
 
 pub(super) fn div(i: &Instruction) -> Result<(), Error> {
     let (b, floats) = (i.b, Floats::take(i, &[F32, F64])?);
     let [x, y] = i.sources(floats.ty)?;
     let quotient = if floats.ty == F32 && i.flag("approx") {
-        approximate(i, floats.flush).divide_fast(b, x, y)
+        approximate(b, Approx::DivideFast, floats.flush, &[x, y])
     } else if floats.ty == F32 && i.flag("full") {
-        approximate(i, floats.flush).divide(b, x, y)
+        approximate(b, Approx::Divide, floats.flush, &[x, y])
     } else {
         floats.rounded(b, Arithmetic::Div(x, y), i.require(&ROUNDINGS)?)
     };
@@ -164,28 +170,27 @@ pub(super) fn reciprocal_or_root(i: &Instruction) -> Result<(), Error> {
 
 /// The `.approx` functions of one argument.
 pub(super) fn approximation(i: &Instruction) -> Result<(), Error> {
-    type Function = fn(Approximate, &Builder, Value) -> Value;
     const SINGLE_OR_HALF: &[Type] = &[F32, F16, F16x2, Bf16, Bf16x2];
     let b = i.b;
     i.require_one_of(&["approx"])?;
-    let (function, allowed): (Function, &[Type]) = match i.opcode() {
-        "rcp" => (Approximate::reciprocal, &[F32, F64]),
-        "rsqrt" => (Approximate::rsqrt, &[F32, F64]),
-        "sqrt" => (Approximate::sqrt, &[F32]),
-        "sin" => (Approximate::sin, &[F32]),
-        "cos" => (Approximate::cos, &[F32]),
-        "lg2" => (Approximate::log2, &[F32]),
-        "ex2" => (Approximate::exp2, SINGLE_OR_HALF),
-        _ => (Approximate::tanh, SINGLE_OR_HALF),
+    let (function, allowed): (Approx, &[Type]) = match i.opcode() {
+        "rcp" => (Approx::Reciprocal, &[F32, F64]),
+        "rsqrt" => (Approx::Rsqrt, &[F32, F64]),
+        "sqrt" => (Approx::Sqrt, &[F32]),
+        "sin" => (Approx::Sin, &[F32]),
+        "cos" => (Approx::Cos, &[F32]),
+        "lg2" => (Approx::Log2, &[F32]),
+        "ex2" => (Approx::Exp2, SINGLE_OR_HALF),
+        _ => (Approx::Tanh, SINGLE_OR_HALF),
     };
     let floats = Floats::take(i, allowed)?;
     floats.map(i, 1, |x| match floats.half() {
-        Some(half) => half.round(b, function(approximate(i, true), b, half.widen(b, x[0]))),
-        None if floats.ty == F32 => function(approximate(i, floats.flush), b, x[0]),
+        Some(half) => half.round(b, approximate(b, function, true, &[half.widen(b, x[0])])),
+        None if floats.ty == F32 => approximate(b, function, floats.flush, x),
         None => {
             let function = |x| match i.opcode() {
                 "rcp" => b.fdiv(b.float(ir::Type::F64, 1.0), x),
-                _ => ptx_codegen::expand::approximate::double_rsqrt(b, x),
+                _ => b.unary(Unary::Accurate(Math::Rsqrt), x),
             };
             if i.flag("ftz") { on_upper_word(b, x[0], function) } else { function(x[0]) }
         }
@@ -215,9 +220,10 @@ pub(super) fn extremum(i: &Instruction) -> Result<(), Error> {
     let of_magnitudes = count == 3 && i.flag("abs");
     let input = |x| match floats.input(b, x) {
         input if of_magnitudes => b.fabs(input),
-        // A GPU's conversion drops the sign of a NaN.
+        // A conversion may drop the sign of a NaN.
         input if extremum.xor_sign && floats.half().is_some() => {
-            float::copy_sign(b, Format::BF16.widen(b, x), input)
+            let raised = b.shl(b.resize_unsigned(x, ir::Type::I32), 16);
+            float::copy_sign(b, b.bitcast(raised, ir::Type::F32), input)
         }
         input => input,
     };

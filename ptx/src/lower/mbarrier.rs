@@ -1,41 +1,20 @@
-//! Barriers that live in shared memory.
-//!
-//! One is a 64-bit word. From the bottom it holds the arrivals still pending, the arrivals expected
-//! in each phase, the transactions still pending, and the parity of the phase. The token that an
-//! arrival returns is the word as it was before.
+//! `mbarrier`
 
-use ptx_ir::{self as ir, Access, Builder, Error, Scope, Semantics, Value};
+use ptx_ir::{self as ir, Builder, Error, MBarrier, Op, Scope, Value};
 
 use super::Instruction;
 use super::ordering::Ordering;
 use crate::syntax::Type::{B64, U32};
 
-const COUNT_MASK: u64 = (1 << 20) - 1;
-const EXPECTED_SHIFT: u32 = 20;
-const TRANSACTION_SHIFT: u32 = 40;
-const PHASE_SHIFT: u32 = 63;
-const PHASE: u64 = 1 << PHASE_SHIFT;
-const SHARED: ir::Space = ir::Space::Shared;
-
 /// Operand `n`. A generic address must be in shared memory too.
 fn address(i: &Instruction, n: usize) -> Result<Value, Error> {
-    Ok(i.b.address_in(SHARED, i.address(n, i.space())?.value))
+    Ok(i.b.address_in(ir::Space::Shared, i.address(n, i.space())?.value))
 }
 
-fn wide(i: &Instruction, n: usize) -> Result<Value, Error> {
-    Ok(i.b.resize_unsigned(i.read(n, U32)?, ir::Type::I64))
-}
-
-/// Adds `change` to the counts, and starts the next phase if that leaves nothing pending.
-fn update(b: &Builder, ordering: Ordering, address: Value, change: Value) -> Value {
-    let next = |old| {
-        let counts = b.and(b.add(old, change), !PHASE);
-        let expected = b.and(b.shr_unsigned(counts, EXPECTED_SHIFT), COUNT_MASK);
-        let is_complete = b.eq(b.and(counts, !(COUNT_MASK << EXPECTED_SHIFT)), 0);
-        let restart = b.select(is_complete, b.or(expected, PHASE), 0);
-        b.xor(b.or(counts, b.and(old, PHASE)), restart)
-    };
-    ordering.around(b, || b.atomic_update(ordering.access(SHARED), ir::Type::I64, address, next))
+/// See [`MBarrier::Arrive`] for the counts.
+fn update(b: &Builder, ordering: Ordering, address: Value, counts: [Value; 3]) -> Value {
+    let args = [address, counts[0], counts[1], counts[2]];
+    ordering.around(b, || b.emit(Op::MBarrier(MBarrier::Arrive), ir::Type::I64, &args))
 }
 
 pub(super) fn mbarrier(i: &Instruction) -> Result<(), Error> {
@@ -47,24 +26,21 @@ pub(super) fn mbarrier(i: &Instruction) -> Result<(), Error> {
         ["init", "inval", "expect_tx", "complete_tx", "test_wait", "try_wait", "pending_count"];
     match arrival.map_or_else(|| i.require_one_of(&others), Ok)? {
         "init" => {
-            let count = b.and(wide(i, 1)?, COUNT_MASK);
-            b.store(
-                relaxed.access(SHARED),
-                address(i, 0)?,
-                b.or(count, b.shl(count, EXPECTED_SHIFT)),
-            );
+            let args = [address(i, 0)?, i.read(1, U32)?];
+            b.emit(Op::MBarrier(MBarrier::Init), ir::Type::Void, &args);
             Ok(())
         }
         "inval" => address(i, 0).map(drop),
         kind @ ("expect_tx" | "complete_tx") => {
-            let change = b.shl(wide(i, 1)?, TRANSACTION_SHIFT);
+            let change = i.read(1, U32)?;
             let change = if kind == "expect_tx" { change } else { b.neg(change) };
-            update(b, relaxed.modified_by(i), address(i, 0)?, change);
+            update(b, relaxed.modified_by(i), address(i, 0)?, [b.u32(0), b.u32(0), change]);
             Ok(())
         }
-        "pending_count" => {
-            i.write(0, b.resize_unsigned(b.and(i.read(1, B64)?, COUNT_MASK), ir::Type::I32))
-        }
+        "pending_count" => i.write(
+            0,
+            b.emit(Op::MBarrier(MBarrier::TokenPending), ir::Type::I32, &[i.read(1, B64)?]),
+        ),
         "test_wait" | "try_wait" => test(i, Ordering { acquires: true, ..relaxed }.modified_by(i)),
         kind => arrive(i, Ordering { releases: true, ..relaxed }.modified_by(i), kind != "arrive"),
     }
@@ -74,13 +50,12 @@ fn arrive(i: &Instruction, ordering: Ordering, drops_out: bool) -> Result<(), Er
     let b = i.b;
     i.flag("noComplete");
     let (count, transactions) = match (i.flag("expect_tx"), i.operand_count()) {
-        (true, _) => (b.u64(1), wide(i, 2)?),
-        (false, 2) => (b.u64(1), b.u64(0)),
-        (false, _) => (wide(i, 2)?, b.u64(0)),
+        (true, _) => (b.u32(1), i.read(2, U32)?),
+        (false, 2) => (b.u32(1), b.u32(0)),
+        (false, _) => (i.read(2, U32)?, b.u32(0)),
     };
-    let fewer = if drops_out { b.or(count, b.shl(count, EXPECTED_SHIFT)) } else { count };
-    let change = b.sub(b.shl(transactions, TRANSACTION_SHIFT), fewer);
-    i.write(0, update(b, ordering, address(i, 1)?, change))
+    let leavers = if drops_out { count } else { b.u32(0) };
+    i.write(0, update(b, ordering, address(i, 1)?, [count, leavers, transactions]))
 }
 
 /// Whether the phase that operand 2 names is over.
@@ -88,16 +63,14 @@ fn test(i: &Instruction, ordering: Ordering) -> Result<(), Error> {
     let b = i.b;
     let awaited = match i.flag("parity") {
         true => b.and(i.read(2, U32)?, 1),
-        false => b.resize_unsigned(b.shr_unsigned(i.read(2, B64)?, PHASE_SHIFT), ir::Type::I32),
+        false => b.emit(Op::MBarrier(MBarrier::TokenParity), ir::Type::I32, &[i.read(2, B64)?]),
     };
     if i.operand_count() > 3 {
         // How long `try_wait` may sleep.
         i.read(3, U32)?;
     }
-    let upper_half = b.add(address(i, 1)?, 4);
-    let access = Access { space: SHARED, semantics: Semantics::Volatile };
-    let upper = ordering.around(b, || b.load(access, ir::Type::I32, upper_half));
-    i.write(0, b.ne(b.shr_unsigned(upper, PHASE_SHIFT - 32), awaited))
+    let args = [address(i, 1)?, awaited];
+    i.write(0, ordering.around(b, || b.emit(Op::MBarrier(MBarrier::Test), ir::Type::Bool, &args)))
 }
 
 /// `cp.async.mbarrier.arrive`. The copies are done, so the arrival that follows them comes at once.
@@ -108,7 +81,12 @@ pub(super) fn arrive_after_copies(i: &Instruction) -> Result<(), Error> {
     let address = address(i, 0)?;
     i.b.fence(Scope::Block, false);
     if i.flag("noinc") {
-        update(i.b, Ordering::relaxed(Scope::Block), address, i.b.u64(u64::MAX));
+        update(
+            i.b,
+            Ordering::relaxed(Scope::Block),
+            address,
+            [1, 0, 0].map(|count| i.b.u32(count)),
+        );
     }
     Ok(())
 }

@@ -33,21 +33,18 @@ mod warp;
 
 use std::cell::RefCell;
 
-use ptx_codegen::target::Target;
 use ptx_ir::{self as ir, Error};
-use rustc_hash::FxHashMap;
 
 use crate::module::SharedLayout;
 use crate::syntax::SymbolId;
 use crate::{Kernel, Module};
+use rustc_hash::FxHashMap;
+
 use instruction::Instruction;
 
-pub(crate) fn lower_kernel(
-    module: &Module,
-    kernel: &Kernel,
-    target: &Target,
-) -> Result<ir::Program, Error> {
-    let program = Program { module, kernel, target, state: RefCell::default() };
+/// The kernel at the SIMT level.
+pub fn lower(module: &Module, kernel: &Kernel) -> Result<ir::Program, Error> {
+    let program = Program { module, kernel, state: RefCell::default() };
     program.function_id(kernel.symbol);
     let mut functions = Vec::new();
     while let Some(symbol) = program.reached(functions.len()) {
@@ -66,7 +63,7 @@ pub(crate) fn lower_kernel(
 struct Program<'a> {
     module: &'a Module,
     kernel: &'a Kernel,
-    target: &'a Target,
+
     state: RefCell<State>,
 }
 

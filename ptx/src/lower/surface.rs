@@ -1,33 +1,27 @@
 //! `suld`, `sust` and `sured`.
 
-use ptx_codegen::expand::texture::{Outside, Position, Texture};
-use ptx_ir::{self as ir, Access, Atomic, Error, Scope, Space};
+use ptx_ir::{self as ir, Atomic, Error, Outside, TextureAction};
 
 use super::Instruction;
+use super::texture::Position;
 use crate::syntax::Type::{self, *};
 
 /// What the three instructions have in common.
-struct Target<'a> {
-    surface: Texture<'a>,
-    /// x counts bytes.
+struct Target {
     position: Position,
     outside: Outside,
     /// `.p`: the data is a texel's channels, not its bytes.
-    is_formatted: bool,
+    formatted: bool,
 }
 
-impl<'a> Target<'a> {
-    fn of(i: &Instruction<'a>, n: usize) -> Result<Self, Error> {
-        let is_formatted = i.require(&[("b", false), ("p", true)])?;
+impl Target {
+    fn of(i: &Instruction, n: usize) -> Result<Self, Error> {
+        let formatted = i.require(&[("b", false), ("p", true)])?;
         let modes = [("trap", Outside::Trap), ("clamp", Outside::Clamp), ("zero", Outside::Zero)];
         let outside = i.require(&modes)?;
         // Surfaces are never coherent within a kernel, so the cache's policy changes nothing.
         i.one_of(&["ca", "cg", "cs", "cv", "wb", "wt"]);
-        let (surface, mut position) = i.texture_position(n, S32)?;
-        if is_formatted {
-            surface.count_bytes(&mut position);
-        }
-        Ok(Self { surface, position, outside, is_formatted })
+        Ok(Self { position: i.texture_position(n, S32)?, outside, formatted })
     }
 }
 
@@ -36,45 +30,34 @@ fn data_type(i: &Instruction) -> Result<(Type, usize), Error> {
 }
 
 pub(super) fn suld(i: &Instruction) -> Result<(), Error> {
-    let (b, target, (ty, lanes)) = (i.b, Target::of(i, 1)?, data_type(i)?);
-    if target.is_formatted {
+    let Target { position, outside, formatted } = Target::of(i, 1)?;
+    let (ty, count) = data_type(i)?;
+    if formatted {
         return Err(Error::invalid("`suld` cannot take `.p`"));
     }
-    let lane = ir::Type::int(ty.bits());
-    let results: Vec<_> = (0..lanes).map(|_| b.variable_with(b.constant(lane, 0))).collect();
-    let size = b.u32(ty.bytes() * lanes as u32);
-    target.surface.access(&target.position, size, target.outside, |address| {
-        for (n, &result) in (0..).zip(&results) {
-            let address = b.add(address, n * ty.bytes());
-            b.write(result, b.load(Access::weak(Space::Global), lane, address));
-        }
-    });
-    let elements = i.elements(i.operand(0)?, lanes)?;
-    elements.iter().zip(results).try_for_each(|(to, it)| i.set_extended(to, b.read(it), false))
+    let action = TextureAction::Load { bits: ty.bits() as u8, count: count as u8, outside };
+    let results = position.emit(i.b, action, &[], &vec![ir::Type::int(ty.bits()); count]);
+    let elements = i.elements(i.operand(0)?, count)?;
+    elements.iter().zip(results).try_for_each(|(to, value)| i.set_extended(to, value, false))
 }
 
 pub(super) fn sust(i: &Instruction) -> Result<(), Error> {
-    let (b, target, (ty, lanes)) = (i.b, Target::of(i, 0)?, data_type(i)?);
-    let elements = i.elements(i.operand(1)?, lanes)?;
-    let values = elements.iter().map(|it| i.get_low(it, ty)).collect::<Result<Vec<_>, _>>()?;
-    if !target.is_formatted {
-        let size = b.u32(ty.bytes() * lanes as u32);
-        target.surface.access(&target.position, size, target.outside, |address| {
-            for (n, value) in (0..).zip(values) {
-                b.store(Access::weak(Space::Global), b.add(address, n * ty.bytes()), value);
-            }
-        });
-    } else if ty == B32 {
-        let colour = [0, 1, 2, 3].map(|n: usize| values.get(n).copied().unwrap_or(b.u32(0)));
-        target.surface.store_texel(&target.position, target.outside, colour);
-    } else {
-        return Err(Error::invalid("`sust.p` needs `.b32`"));
+    let Target { position, outside, formatted } = Target::of(i, 0)?;
+    let (ty, count) = data_type(i)?;
+    let elements = i.elements(i.operand(1)?, count)?;
+    let mut values = elements.iter().map(|it| i.get_low(it, ty)).collect::<Result<Vec<_>, _>>()?;
+    if formatted {
+        if ty != B32 {
+            return Err(Error::invalid("`sust.p` needs `.b32`"));
+        }
+        values.resize(4, i.b.u32(0));
     }
+    position.emit(i.b, TextureAction::Store { formatted, outside }, &values, &[]);
     Ok(())
 }
 
 pub(super) fn sured(i: &Instruction) -> Result<(), Error> {
-    let (b, target) = (i.b, Target::of(i, 0)?);
+    let Target { position, outside, formatted } = Target::of(i, 0)?;
     let (unsigned, signed) = i.require(&[
         ("add", (Atomic::Add, Atomic::Add)),
         ("min", (Atomic::MinUnsigned, Atomic::MinSigned)),
@@ -83,15 +66,7 @@ pub(super) fn sured(i: &Instruction) -> Result<(), Error> {
         ("or", (Atomic::Or, Atomic::Or)),
     ])?;
     let ty = i.ty_among(&[U32, S32, B32, U64, S64, B64])?;
-    let value = i.read(1, ty)?;
-    let is_signed = match target.is_formatted {
-        true => target.surface.holds_signed_integers(),
-        false => b.bool(ty.is_signed()),
-    };
-    target.surface.access(&target.position, b.u32(ty.bytes()), target.outside, |address| {
-        let reduce =
-            |op| _ = b.atomic(op, Access::relaxed(Space::Global, Scope::Device), address, value);
-        b.if_else(is_signed, || reduce(signed), || reduce(unsigned));
-    });
+    let op = if ty.is_signed() && !formatted { signed } else { unsigned };
+    position.emit(i.b, TextureAction::Reduce { op, formatted, outside }, &[i.read(1, ty)?], &[]);
     Ok(())
 }

@@ -84,7 +84,7 @@ impl<'a> Rig<'a> {
             }
         }
         Runtime::intel_cpu(self.scratch.path())?.show_to(&mut command);
-        command.env("ZLUDA_CACHE_DIR", self.folder("cache")?);
+        command.env("ZLUDA_CACHE_DIR", self.folder("cache")?).env("ZLUDA_TEST_VERIFY_IR", "1");
         Ok(command)
     }
 

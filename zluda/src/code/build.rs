@@ -131,10 +131,30 @@ impl Request<'_> {
         self.finish(program, stored.interface, stored.reach).ok()
     }
 
+    /// What to add to the message of a failure.
+    fn advice(&self) -> String {
+        let device = self.code.device;
+        if !device.profile.has_old_driver {
+            return String::new();
+        }
+        format!(
+            "\nIntel's GPU driver {} is old: install a current intel-opencl-icd, from Intel's \
+             packages or a newer system",
+            device.properties.driver_version
+        )
+    }
+
     fn translate(&self) -> Result<Output, Failure> {
         let target = &self.code.device.profile.target;
-        let job = Job::new(&self.code.module, self.code.kernel(), target, self.variant);
-        let translation = job.with_spare_buffers(self.spare_buffers).translate()?;
+        let mut job = Job::new(&self.code.module, self.code.kernel(), target, self.variant);
+        if SETTINGS.verify_ir {
+            job = job.verifying_each_pass();
+        }
+        let translation =
+            job.with_spare_buffers(self.spare_buffers).translate().map_err(|error| {
+                let failure = Failure::from(error);
+                Failure { message: failure.message + &self.advice(), ..failure }
+            })?;
         if let Some(folder) = &SETTINGS.dump_folder
             && let Err(error) = dump(folder, &translation.code, target.language)
         {
@@ -159,13 +179,7 @@ impl Request<'_> {
                 message += "\nThe kernel needs double precision. An older compiler emulates it \
                             only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
             }
-            if profile.has_old_driver {
-                let version = &self.code.device.properties.driver_version;
-                message += &format!(
-                    "\nIntel's GPU driver {version} is old: install a current intel-opencl-icd, \
-                     from Intel's packages or a newer system"
-                );
-            }
+            message += &self.advice();
             let code = if error.is_out_of_memory() {
                 CUDA_ERROR_OUT_OF_MEMORY
             } else {

@@ -61,7 +61,10 @@ pub struct Options {
 enum Emit {
     Spirv,
     OpenclC,
+    /// The IR that an emitter gets
     Ir,
+    /// The IR after each pass
+    Passes,
 }
 
 impl Emit {
@@ -69,7 +72,7 @@ impl Emit {
         match self {
             Self::Spirv => "spv",
             Self::OpenclC => "cl",
-            Self::Ir => "ir",
+            Self::Ir | Self::Passes => "ir",
         }
     }
 }
@@ -163,7 +166,7 @@ impl Job {
         match emit {
             Emit::Spirv => target.language = Language::SpirV,
             Emit::OpenclC if usual != emit => target.language = Language::OpenClC,
-            Emit::OpenclC | Emit::Ir => {}
+            Emit::OpenclC | Emit::Ir | Emit::Passes => {}
         }
         Ok(Self { target, emit, block: options.block })
     }
@@ -172,8 +175,10 @@ impl Job {
         let variant = Variant { block: self.block, ..Variant::default() };
         let job = ptx::Job::new(module, kernel, &self.target, &variant);
         let mut translation = job.translate()?;
-        if self.emit == Emit::Ir {
-            translation.code = job.final_ir()?.into();
+        match self.emit {
+            Emit::Ir => translation.code = job.final_ir()?.into(),
+            Emit::Passes => translation.code = job.ir_after_each_pass()?.into(),
+            Emit::Spirv | Emit::OpenclC => {}
         }
         Ok(translation)
     }
@@ -200,7 +205,7 @@ impl<'a> Destination<'a> {
                 emit != Emit::Spirv || !output::is_terminal(),
                 "SPIR-V is binary: give -o a file"
             );
-            return if kernels == 1 || emit == Emit::Ir {
+            return if kernels == 1 || matches!(emit, Emit::Ir | Emit::Passes) {
                 Ok(Self::Stream)
             } else {
                 Err(too_many())

@@ -18,5 +18,5 @@ pub fn emit(kernel: &Finished, target: &Target) -> Result<Vec<u8>, Error> {
 }
 
 fn left_over(op: Op) -> Error {
-    Error::internal(format!("{op:?} is left after the last pass"))
+    Error::internal(format!("`{op}` is left after the last pass"))
 }

@@ -4,18 +4,41 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
 use std::f64::consts::{LOG2_E, TAU};
 
 use ptx_ir::numeric::float::{copy_sign, either, flip, flush, is_tiny, sign_of, smallest_normal};
-use ptx_ir::{Binary, Builder, Conversion, Math, Rounding, Type, Unary, Value};
+use ptx_ir::{Approx, Binary, Builder, Conversion, Math, Rounding, Type, Unary, Value};
 
 /// Brings every subnormal `F32` into the normal range, as a power of two.
 const LIFT: i32 = 24;
 
+/// `native` is the target's `native_math`.
+pub(super) fn expand(
+    b: &Builder,
+    function: Approx,
+    flush: bool,
+    native: bool,
+    args: &[Value],
+) -> Value {
+    let (approximate, x) = (Approximate { native, flush }, args[0]);
+    match function {
+        Approx::Reciprocal => approximate.reciprocal(b, x),
+        Approx::Sqrt => approximate.sqrt(b, x),
+        Approx::Rsqrt => approximate.rsqrt(b, x),
+        Approx::Sin => approximate.sin(b, x),
+        Approx::Cos => approximate.cos(b, x),
+        Approx::Log2 => approximate.log2(b, x),
+        Approx::Exp2 => approximate.exp2(b, x),
+        Approx::Tanh => approximate.tanh(b, x),
+        Approx::Divide => approximate.divide(b, x, args[1]),
+        Approx::DivideFast => approximate.divide_fast(b, x, args[1]),
+    }
+}
+
 /// The approximations for `F32`.
 #[derive(Clone, Copy)]
-pub struct Approximate {
+struct Approximate {
     /// See `Features::native_math`.
-    pub native: bool,
+    native: bool,
     /// `.ftz`
-    pub flush: bool,
+    flush: bool,
 }
 
 impl Approximate {
@@ -33,7 +56,7 @@ impl Approximate {
         b.select(tiny, lower(result), result)
     }
 
-    pub fn log2(self, b: &Builder, x: Value) -> Value {
+    fn log2(self, b: &Builder, x: Value) -> Value {
         if self.native {
             self.lifted(b, Math::Log2, x, |result| b.fsub(result, f64::from(LIFT)))
         } else {
@@ -41,7 +64,7 @@ impl Approximate {
         }
     }
 
-    pub fn sqrt(self, b: &Builder, x: Value) -> Value {
+    fn sqrt(self, b: &Builder, x: Value) -> Value {
         if self.native {
             self.lifted(b, Math::Sqrt, x, |result| b.fmul(result, 2f64.powi(-LIFT / 2)))
         } else {
@@ -49,7 +72,7 @@ impl Approximate {
         }
     }
 
-    pub fn rsqrt(self, b: &Builder, x: Value) -> Value {
+    fn rsqrt(self, b: &Builder, x: Value) -> Value {
         if self.native {
             self.lifted(b, Math::Rsqrt, x, |result| b.fmul(result, 2f64.powi(LIFT / 2)))
         } else {
@@ -57,7 +80,7 @@ impl Approximate {
         }
     }
 
-    pub fn exp2(self, b: &Builder, x: Value) -> Value {
+    fn exp2(self, b: &Builder, x: Value) -> Value {
         let underflows = || b.flt(x, -126.0);
         if self.flush {
             let result = if self.native { self.exp2_in_range(b, x) } else { normal_exp2(b, x) };
@@ -83,7 +106,7 @@ impl Approximate {
         }
     }
 
-    pub fn reciprocal(self, b: &Builder, x: Value) -> Value {
+    fn reciprocal(self, b: &Builder, x: Value) -> Value {
         if self.flush || !self.native {
             return self.flushed(b, self.reciprocal_in_range(b, self.flushed(b, x)));
         }
@@ -92,7 +115,7 @@ impl Approximate {
     }
 
     /// `div.full`
-    pub fn divide(self, b: &Builder, x: Value, y: Value) -> Value {
+    fn divide(self, b: &Builder, x: Value, y: Value) -> Value {
         let [x, y] = [x, y].map(|value| self.flushed(b, value));
         let quotient = if self.native {
             let scale = range_scale(b, y);
@@ -104,14 +127,14 @@ impl Approximate {
     }
 
     /// `div.approx`, for which a divisor whose reciprocal is subnormal counts as infinite.
-    pub fn divide_fast(self, b: &Builder, x: Value, y: Value) -> Value {
+    fn divide_fast(self, b: &Builder, x: Value, y: Value) -> Value {
         if self.flush && self.native {
             return flush(b, b.fmul(flush(b, x), self.reciprocal(b, y)));
         }
         self.divide(b, x, b.select(is_huge(b, y), b.fmul(y, 4.0), y))
     }
 
-    pub fn tanh(self, b: &Builder, x: Value) -> Value {
+    fn tanh(self, b: &Builder, x: Value) -> Value {
         let magnitude = b.fabs(x);
         let growth = self.exp2_in_range(b, b.fmul(magnitude, 2.0 * LOG2_E));
         let large = b.fma(self.reciprocal_in_range(b, b.fadd(growth, 1.0)), -2.0, 1.0);
@@ -121,7 +144,7 @@ impl Approximate {
     }
 
     /// No device promises that its native sine is as good as PTX's.
-    pub fn sin(self, b: &Builder, x: Value) -> Value {
+    fn sin(self, b: &Builder, x: Value) -> Value {
         let turns = turns(b, x);
         let magnitude = b.fabs(turns);
         let folded = b.binary(Binary::FMin, magnitude, b.fsub(b.float(Type::F32, 0.5), magnitude));
@@ -129,7 +152,7 @@ impl Approximate {
         self.flushed(b, flip(b, sine_of_turns(b, folded), sign))
     }
 
-    pub fn cos(self, b: &Builder, x: Value) -> Value {
+    fn cos(self, b: &Builder, x: Value) -> Value {
         sine_of_turns(b, b.fsub(b.float(Type::F32, 0.25), b.fabs(turns(b, x))))
     }
 }
@@ -191,7 +214,7 @@ fn exp2(b: &Builder, x: Value) -> Value {
     powers.into_iter().fold(near_one, |value, power| b.fmul(value, power))
 }
 
-/// The same, where a result below the normal range is not wanted.
+/// [`exp2`], for callers that discard a result below the normal range.
 fn normal_exp2(b: &Builder, x: Value) -> Value {
     let (whole, near_one) = split_exp2(b, x);
     let scaled = b.bitcast(b.add(b.bits_of(near_one), b.shl(whole, 23)), Type::F32);
@@ -219,15 +242,4 @@ fn log2(b: &Builder, x: Value) -> Value {
     let finite = b.fma(polynomial(b, &TERMS, near_zero), near_zero, whole);
     let outside = either(b, b.feq(x, 0.0), x, f64::NEG_INFINITY, f64::NAN);
     b.select(b.fgt(x, 0.0), b.select(b.flt(x, f64::INFINITY), finite, x), outside)
-}
-
-/// `rsqrt.approx.f64`
-pub fn double_rsqrt(b: &Builder, x: Value) -> Value {
-    b.unary(Unary::Accurate(Math::Rsqrt), x)
-}
-
-/// The `.approx.ftz.f64` forms, which read and write the upper words only.
-pub fn on_upper_word(b: &Builder, x: Value, function: impl FnOnce(Value) -> Value) -> Value {
-    let cut = |x| flush(b, b.bitcast(b.and(b.bits_of(x), u64::MAX << 32), Type::F64));
-    cut(function(b.select(b.is_nan(x), x, cut(x))))
 }

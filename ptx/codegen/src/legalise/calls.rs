@@ -9,28 +9,29 @@ use ptx_ir::analysis::{Cfg, defining_blocks};
 use ptx_ir::{
     Binary, Block, Builder, Function, FunctionId, Op, StackSlot, Terminator, Type, Value, Variable,
 };
-use rustc_hash::FxHashMap;
 
 use super::frames::{LOCAL, Layout, STACK_ALIGN, load_local, store_local};
 use crate::edit::{after_definitions, build, replace_uses, rewrite};
-use crate::opt::inline::{Routine, Spliced, splice};
+use crate::opt::inline::{Spliced, find_recursive, splice};
 use crate::opt::reg2mem::reg2mem;
+use rustc_hash::FxHashMap;
 
 /// Returns the kernel, and the stack that one frame of each recursive function takes.
-pub(crate) fn merge(mut routines: Vec<Routine>) -> (Function, u32) {
-    if routines.len() == 1 {
-        return (routines.remove(0).function, 0);
+pub(crate) fn merge(mut functions: Vec<Function>) -> (Function, u32) {
+    if functions.len() == 1 {
+        return (functions.remove(0), 0);
     }
-    routines.iter_mut().for_each(|routine| spill_across_calls(&mut routine.function));
-    let mut kernel = routines.remove(0).function;
+    let is_recursive = find_recursive(&functions);
+    functions.iter_mut().for_each(spill_across_calls);
+    let mut kernel = functions.remove(0);
     let mut stack_bytes = 0u32;
     let mut callees = FxHashMap::default();
     build(&mut kernel, |b| {
         let frame_pointer = b.variable(Type::I32);
-        for routine in &routines {
-            let callee = Subroutine::add(b, routine, frame_pointer);
+        for (index, function) in (1..).zip(&functions) {
+            let callee = Subroutine::add(b, function, is_recursive[index], frame_pointer);
             stack_bytes = stack_bytes.saturating_add(callee.frame_bytes);
-            callees.insert(routine.id, callee);
+            callees.insert(FunctionId::from_index(index), callee);
         }
     });
     link_calls(&mut kernel, &mut callees);
@@ -47,13 +48,13 @@ struct Subroutine {
 }
 
 impl Subroutine {
-    fn add(b: &Builder, routine: &Routine, frame_pointer: Variable) -> Self {
+    fn add(b: &Builder, function: &Function, is_recursive: bool, frame_pointer: Variable) -> Self {
         let first_slot = b.function().slots.len();
-        b.function_mut().slots.extend(&routine.function.slots);
-        let body = splice(b, &routine.function, first_slot);
+        b.function_mut().slots.extend(&function.slots);
+        let body = splice(b, function, first_slot);
         let [return_site, caller_frame] = [(); 2].map(|()| b.slot(4, 4));
         let (entry, site) = (b.new_block(), b.variable(Type::I32));
-        let frame = routine.recursive.then(|| {
+        let frame = is_recursive.then(|| {
             let used = body.blocks.iter().flat_map(|&block| b.function()[block].body.clone());
             let used = used.filter_map(|value| match b.op(value) {
                 Op::SlotAddress(slot) => Some(slot),
@@ -108,7 +109,7 @@ fn move_slots_to_frame(b: &Builder, block: Block, frame: &Layout, frame_pointer:
 
 fn link_calls(kernel: &mut Function, callees: &mut FxHashMap<FunctionId, Subroutine>) {
     let result_of = |value: Value| {
-        let Op::CallResult(index) = kernel[value].op else { return None };
+        let Op::Result(index) = kernel[value].op else { return None };
         let Op::Call(id) = kernel[kernel[value].args[0]].op else { return None };
         Some((value, callees[&id].body.results[index as usize]))
     };

@@ -85,7 +85,7 @@ fn transfer(
         Op::Load(access) if access.space == Space::Parameter => Multiple::NONE,
         // Narrow values can be pieces of an address, but an extended one is no address by itself.
         Op::Convert(Conversion::SignExtend) => Multiple::NONE,
-        Op::Load(_) | Op::Atomic(..) | Op::Warp(_) | Op::Argument(_) | Op::CallResult(_) => foreign,
+        Op::Load(_) | Op::Atomic(..) | Op::Warp(_) | Op::Argument(_) | Op::Result(_) => foreign,
         _ => all().fold(Multiple::NONE, |sum, arg| {
             sum.combine(arg, |a, b| (a == 0 && b == 0).then_some(0))
         }),

@@ -2,9 +2,10 @@
 
 use ptx_ir::analysis::components;
 use ptx_ir::{Block, Builder, Function, FunctionId, Op, StackSlot, Terminator, Value, Variable};
-use rustc_hash::FxHashMap;
 
 use crate::edit::{Replacements, build, copy_blocks};
+use crate::expand::expanded_size;
+use rustc_hash::FxHashMap;
 
 /// Inlining may grow any kernel to this many instructions, and a larger one by this factor.
 const FREE_SIZE: u64 = 400_000;
@@ -14,23 +15,27 @@ const MAX_GROWTH: u64 = 3;
 /// A kernel that recurses pays for subroutines anyway, so past this size it grows by a quarter only.
 const FREE_SIZE_WITH_RECURSION: u64 = 10_000;
 
-/// A function that still exists after inlining.
-pub(crate) struct Routine {
-    pub(crate) id: FunctionId,
-    pub(crate) function: Function,
-    pub(crate) recursive: bool,
+/// The kernel comes first. Functions that nothing calls any more are dropped. None may have phis.
+pub(crate) fn inline(functions: &[Function], one_thread: bool) -> Vec<Function> {
+    let free_size = if one_thread { FREE_SIZE_ALONE } else { FREE_SIZE };
+    let is_kept = CallGraph::of(functions).choose_kept(free_size);
+    let kept: Vec<usize> = (0..functions.len()).filter(|&index| is_kept[index]).collect();
+    let finish = |&index: &usize| {
+        let mut function = functions[index].clone();
+        inline_into(&mut function, functions, &is_kept);
+        for instruction in &mut function.instructions {
+            if let Op::Call(callee) = &mut instruction.op {
+                *callee = FunctionId::from_index(kept.partition_point(|&it| it < callee.index()));
+            }
+        }
+        function
+    };
+    kept.iter().map(finish).collect()
 }
 
-/// The kernel comes first, in both lists. The functions have no phis.
-pub(crate) fn inline(functions: &[Function], one_thread: bool) -> Vec<Routine> {
-    let calls = CallGraph::of(functions);
-    let kept = calls.choose_kept(if one_thread { FREE_SIZE_ALONE } else { FREE_SIZE });
-    let routine = |index: usize| {
-        let mut function = functions[index].clone();
-        inline_into(&mut function, functions, &kept);
-        Routine { id: FunctionId::from_index(index), function, recursive: calls.recursive[index] }
-    };
-    (0..functions.len()).filter(|&index| kept[index]).map(routine).collect()
+/// For each function, whether it can call itself.
+pub(crate) fn find_recursive(functions: &[Function]) -> Vec<bool> {
+    CallGraph::of(functions).recursive
 }
 
 struct CallGraph {
@@ -60,8 +65,11 @@ impl CallGraph {
                 recursive[member] = group.len() > 1 || callees[member].contains(&member);
             }
         }
-        let sizes =
-            functions.iter().map(|f| (f.instructions.len() + f.blocks.len()) as u64).collect();
+        let size_of = |function: &Function| {
+            let sizes = function.instructions.iter().map(|it| expanded_size(it.op));
+            sizes.sum::<u64>() + function.blocks.len() as u64
+        };
+        let sizes = functions.iter().map(size_of).collect();
         Self { callees, sizes, recursive, callees_first: groups.concat() }
     }
 
@@ -112,7 +120,7 @@ fn inline_into(root: &mut Function, functions: &[Function], kept: &[bool]) {
                     Op::Call(id) if !kept[id.index()] => {
                         results.insert(value, inliner.expand(b, value, id, &functions[id.index()]));
                     }
-                    Op::CallResult(index) if results.contains_key(&b.arg(value, 0)) => {
+                    Op::Result(index) if results.contains_key(&b.arg(value, 0)) => {
                         let result = b.read(results[&b.arg(value, 0)][index as usize]);
                         inliner.replacements.insert(value, result);
                     }

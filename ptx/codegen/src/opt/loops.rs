@@ -1,14 +1,14 @@
 //! Gives every loop one entry and one back edge. Vendors' compilers go wrong on anything else
 //! once sub-group operations are involved.
 
-use ptx_ir::analysis::{Cfg, Dominators, components, latches};
+use ptx_ir::analysis::{Cfg, components, is_reducible, latches};
 use ptx_ir::{Block, Builder, Function, Terminator, Type};
-use rustc_hash::FxHashMap;
 
 use super::mem2reg::mem2reg;
 use super::reg2mem::{reg2mem, repair_ssa};
 use super::simplify_cfg::drop_unreachable;
 use crate::edit::{build, trampoline};
+use rustc_hash::FxHashMap;
 
 /// Sends all edges to the entries of a loop that has several through one new header.
 pub(crate) fn make_reducible(function: &mut Function) {
@@ -37,13 +37,6 @@ pub(crate) fn make_reducible(function: &mut Function) {
     });
     repair_ssa(function);
     debug_assert!(is_reducible(&Cfg::of(function)), "a loop still has several entries");
-}
-
-fn is_reducible(cfg: &Cfg) -> bool {
-    let dominators = Dominators::of(cfg);
-    let is_natural =
-        |&header: &Block| latches(cfg, header).all(|latch| dominators.dominates(header, latch));
-    cfg.reverse_postorder().iter().all(is_natural)
 }
 
 /// The sets of several blocks that reach each other within a region.

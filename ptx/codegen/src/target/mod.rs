@@ -88,7 +88,7 @@ pub struct Features {
     pub(crate) double_atomics: bool,
     /// The `native_` functions, other than sine and cosine, are as accurate as PTX's `.approx`
     /// instructions on normal numbers. Those of Intel's CPU runtime are not.
-    pub native_math: bool,
+    pub(crate) native_math: bool,
     /// `SPV_KHR_bit_instructions`.
     pub(crate) bit_instructions: bool,
     /// `SPV_KHR_integer_dot_product`.

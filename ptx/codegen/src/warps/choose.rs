@@ -1,6 +1,6 @@
 //! Decides whether the direct and guarded forms are sure to make a kernel's threads wait rightly.
 
-use ptx_ir::analysis::{Cfg, DivergencePropagator, Level, Loops, SpinLoop, Uniformity};
+use ptx_ir::analysis::{Agreement, Cfg, DivergencePropagator, Loops, SpinLoop, Uniformity};
 use ptx_ir::{Barrier, Block, Function, Op, Value};
 
 use super::pairing::check_pairing;
@@ -92,7 +92,7 @@ fn check_barriers(
     let ahead = cfg.reaching(|block| barriers[block.index()].is_some());
     for &branch in cfg.reverse_postorder().iter().filter(|block| ahead[block.index()]) {
         let staying = cfg.successors(branch).iter().filter(|to| ahead[to.index()]);
-        if uniformity.branch_level(branch) < Level::BLOCK_WITHOUT_RACES && staying.count() > 1 {
+        if uniformity.branch_level(branch) < Agreement::BLOCK_WITHOUT_RACES && staying.count() > 1 {
             let apart = propagator.trace(branch, &ahead).ok_or(TOO_TANGLED)?.apart;
             if let Some(barrier) = apart.into_iter().find_map(|block| barriers[block.index()]) {
                 return Err(kernel.blame("barrier", barrier, "may pair with another one"));

@@ -5,7 +5,7 @@
 //! others, or if they come to no operation of its kind: then they exit, or the kernel would hang
 //! on NVIDIA's hardware too.
 
-use ptx_ir::analysis::{Level, Uniformity, defining_blocks};
+use ptx_ir::analysis::{Agreement, Uniformity, defining_blocks};
 use ptx_ir::{Binary, Block, Function, Op, Terminator, Unary, Value, Warp};
 
 use super::choose::{Kernel, is_barrier};
@@ -59,7 +59,7 @@ pub(crate) fn check_pairing(kernel: &Kernel, uniformity: &Uniformity) -> Result<
             contested |= seen & ahead[side.index()];
             seen |= ahead[side.index()];
         }
-        if level >= Level::WARP || contested == 0 {
+        if level >= Agreement::WARP || contested == 0 {
             continue;
         }
         let mut apart = divergence.apart.clone();
@@ -96,7 +96,7 @@ struct Masks<'a> {
     /// Sorted.
     apart: &'a [Block],
     branch: Block,
-    level: Level,
+    level: Agreement,
 }
 
 impl Masks<'_> {
@@ -120,7 +120,7 @@ impl Masks<'_> {
             }
             Op::Binary(Binary::And) => stays(0) || stays(1),
             Op::Binary(Binary::Shl) => {
-                let group = Level(self.level.0.min(self.uniformity.zeros(args[1])));
+                let group = Agreement(self.level.0.min(self.uniformity.zeros(args[1])));
                 self.function.as_constant(args[0]).is_some_and(|lanes| fits_group(lanes, group))
             }
             Op::Select => stays(1) && stays(2),
@@ -138,6 +138,6 @@ impl Masks<'_> {
 }
 
 /// Whether all these lanes are in the first group at a level below the warp's.
-fn fits_group(lanes: u64, level: Level) -> bool {
+fn fits_group(lanes: u64, level: Agreement) -> bool {
     lanes >> (1 << level.0) == 0
 }

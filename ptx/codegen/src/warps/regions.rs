@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ptx_ir::analysis::{Cfg, DivergencePropagator, Level, Loops, Uniformity};
+use ptx_ir::analysis::{Agreement, Cfg, DivergencePropagator, Loops, Uniformity};
 use ptx_ir::{Block, Function, Op};
 
 use super::choose::is_barrier;
@@ -52,7 +52,7 @@ pub(crate) fn divergent_regions(
         let outermost = loops.around(branch).last();
         // CUDA has the block agree on the way to a barrier, but lets a race decide who returns.
         let may_return = !exits.is_empty() && outermost.is_none();
-        if uniformity.branch_level(branch) == Level::BLOCK_WITHOUT_RACES
+        if uniformity.branch_level(branch) == Agreement::BLOCK_WITHOUT_RACES
             && only_barriers
             && !may_return
         {

@@ -1,6 +1,6 @@
 //! Judges whom a polling loop waits for. Only the scheduled form lets it wait within its block.
 
-use ptx_ir::analysis::{Level, SpinLoop, Threads, Uniformity, active_threads, defining_blocks};
+use ptx_ir::analysis::{Agreement, SpinLoop, Threads, Uniformity, active_threads, defining_blocks};
 use ptx_ir::{Binary, Block, Function, Op, Space, Value};
 use rustc_hash::FxHashSet;
 
@@ -55,7 +55,7 @@ impl Judge<'_> {
         let together = polling
             .exiting_branches
             .iter()
-            .all(|&it| self.uniformity.branch_level(it) >= Level::WARP);
+            .all(|&it| self.uniformity.branch_level(it) >= Agreement::WARP);
         polling.reads.iter().all(|&read| is_global(self.kernel.function[read].op))
             && (together && (!self.in_step || threads.warps() == 1)
                 || polling.reads.iter().all(|&read| self.looks_back(read))
@@ -72,7 +72,7 @@ impl Judge<'_> {
             loops.contains(header, self.defining_blocks[read.index()])
                 && incoming.all(|(&source, &value)| match loops.contains(header, source) {
                     true => is_decrement(function, value, phi),
-                    false => self.uniformity.level(value, source) >= Level::BLOCK_WITHOUT_RACES,
+                    false => self.uniformity.level(value, source) >= Agreement::BLOCK_WITHOUT_RACES,
                 })
         };
         let (mut pending, mut seen) = (vec![function[read].args[0]], FxHashSet::default());

@@ -1,6 +1,6 @@
 //! Works round Intel's GPU compiler's faults on doubles, by computing on their bits.
 
-use ptx_ir::{Binary, Builder, Conversion, Function, Op, Rounding, Type, Unary, Value};
+use ptx_ir::{Binary, Builder, Conversion, Error, Function, Op, Rounding, Type, Unary, Value};
 
 use crate::edit::rewrite;
 use crate::legalise::operations::extremum;
@@ -18,6 +18,24 @@ pub(crate) fn keep_sign_of_ceil(function: &mut Function) {
         let rounded = b.bits_of(b.emit(site.op, Type::F64, &site.args));
         Some(b.bitcast(b.or(rounded, b.and(b.bits_of(site.args[0]), SIGN)), Type::F64))
     });
+}
+
+/// The old compiler copies about 2,000 instructions for each operation. With 64 of them a build took
+/// over ten minutes, and with 144 the kernel gave wrong values.
+const MAX_OPERATIONS: usize = 48;
+
+/// For `Workaround::EmulatedDoubles`.
+pub(crate) fn limit_operations(function: &Function) -> Result<(), Error> {
+    let is_emulated = |&value: &Value| {
+        function[value].ty == Type::F64 && matches!(function[value].op, Op::Binary(_) | Op::Fma)
+    };
+    let count = function.body_values().filter(is_emulated).count();
+    if count > MAX_OPERATIONS {
+        return Err(Error::unsupported(format!(
+            "it has {count} operations on doubles, and this driver emulates at most {MAX_OPERATIONS}"
+        )));
+    }
+    Ok(())
 }
 
 /// For `Workaround::EmulatedDoubles`: leaves only arithmetic, comparisons and exact conversions.

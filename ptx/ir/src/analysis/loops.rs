@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Cfg;
+use super::{Cfg, Dominators};
 use crate::Block;
 
 pub struct Loops {
@@ -92,6 +92,14 @@ impl Loops {
             .flat_map(edges)
             .filter(move |edge| !self.contains(header, edge.1))
     }
+}
+
+/// Whether every loop has one entry.
+pub fn is_reducible(cfg: &Cfg) -> bool {
+    let dominators = Dominators::of(cfg);
+    let is_natural =
+        |&header: &Block| latches(cfg, header).all(|latch| dominators.dominates(header, latch));
+    cfg.reverse_postorder().iter().all(is_natural)
 }
 
 /// The blocks that jump back to this one.

@@ -16,11 +16,11 @@ pub use cfg::Cfg;
 pub use components::components;
 pub use divergence::{Divergence, DivergencePropagator};
 pub use dominators::Dominators;
-pub use loops::{Loops, latches};
+pub use loops::{Loops, is_reducible, latches};
 pub use provenance::reach;
 pub use spin_loops::{SpinLoop, spin_loops};
 pub use strides::Strides;
-pub use uniformity::{Level, Uniformity};
+pub use uniformity::{Agreement, Uniformity};
 
 use crate::{Block, Function};
 

@@ -10,12 +10,12 @@ use crate::{
     Thread, Value, Warp,
 };
 
-/// The threads that agree on a value, as far as they compute it together. Up to [`Level::WARP`],
+/// The threads that agree on a value, as far as they compute it together. Up to [`Agreement::WARP`],
 /// level `n` stands for aligned groups of `2^n` lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Level(pub u32);
+pub struct Agreement(pub u32);
 
-impl Level {
+impl Agreement {
     pub const THREAD: Self = Self(0);
     pub const WARP: Self = Self(5);
     /// The whole block, unless other blocks write what it reads.
@@ -25,7 +25,7 @@ impl Level {
 
 #[derive(Clone, Copy, PartialEq)]
 struct Facts {
-    level: Level,
+    level: Agreement,
     /// Within aligned groups of `2^lane_bits` lanes the value counts up from a multiple of that.
     lane_bits: u32,
     /// At least this many low bits are 0.
@@ -33,9 +33,9 @@ struct Facts {
 }
 
 impl Facts {
-    const BEST: Self = Self { level: Level::BLOCK, lane_bits: 5, zeros: 64 };
+    const BEST: Self = Self { level: Agreement::BLOCK, lane_bits: 5, zeros: 64 };
 
-    fn at(level: Level) -> Self {
+    fn at(level: Agreement) -> Self {
         Self { level, lane_bits: 0, zeros: 0 }
     }
 
@@ -48,7 +48,7 @@ impl Facts {
     }
 
     /// The facts about a value that differs between groups of threads at this level anyway.
-    fn limited_to(self, level: Level) -> Self {
+    fn limited_to(self, level: Agreement) -> Self {
         self.meet(Self { level, lane_bits: level.0, zeros: 64 })
     }
 
@@ -66,9 +66,9 @@ pub struct Uniformity<'a> {
     defining_blocks: Vec<Block>,
     facts: Vec<Facts>,
     /// For each block, the threads that are sure to enter it by the same edge.
-    entries: Vec<Level>,
+    entries: Vec<Agreement>,
     /// For each loop, the threads that are sure to leave it in the same round.
-    departures: Vec<Level>,
+    departures: Vec<Agreement>,
     divergences: FxHashMap<Block, Divergence>,
 }
 
@@ -84,7 +84,9 @@ impl<'a> Uniformity<'a> {
         shape: BlockShape,
     ) -> Option<Self> {
         let start = |op| match op {
-            Op::Constant(bits) => Facts { zeros: bits.trailing_zeros(), ..Facts::at(Level::BLOCK) },
+            Op::Constant(bits) => {
+                Facts { zeros: bits.trailing_zeros(), ..Facts::at(Agreement::BLOCK) }
+            }
             _ => Facts::BEST,
         };
         let mut this = Self {
@@ -93,8 +95,8 @@ impl<'a> Uniformity<'a> {
             shape,
             defining_blocks: defining_blocks(function),
             facts: function.instructions.iter().map(|instruction| start(instruction.op)).collect(),
-            entries: vec![Level::BLOCK; cfg.size()],
-            departures: vec![Level::BLOCK; cfg.size()],
+            entries: vec![Agreement::BLOCK; cfg.size()],
+            departures: vec![Agreement::BLOCK; cfg.size()],
             divergences: FxHashMap::default(),
         };
         const MAX_SWEEPS: usize = 100;
@@ -112,16 +114,16 @@ impl<'a> Uniformity<'a> {
     }
 
     /// The threads that agree on a value that they use in a block.
-    pub fn level(&self, value: Value, block: Block) -> Level {
+    pub fn level(&self, value: Value, block: Block) -> Agreement {
         let level = self.facts_in(value, block).level;
         let one_warp = self.shape.threads().is_some_and(|threads| threads <= 32);
-        if one_warp && level == Level::WARP { Level::BLOCK_WITHOUT_RACES } else { level }
+        if one_warp && level == Agreement::WARP { Agreement::BLOCK_WITHOUT_RACES } else { level }
     }
 
     /// The threads that leave a block by the same edge.
-    pub fn branch_level(&self, block: Block) -> Level {
+    pub fn branch_level(&self, block: Block) -> Agreement {
         let condition = self.function[block].terminator.args().first();
-        condition.map_or(Level::BLOCK, |&condition| self.level(condition, block))
+        condition.map_or(Agreement::BLOCK, |&condition| self.level(condition, block))
     }
 
     /// What follows from a relevant branch on which the block may disagree.
@@ -161,7 +163,7 @@ impl<'a> Uniformity<'a> {
         relevant: &[bool],
     ) -> Option<bool> {
         let level = self.branch_level(block);
-        if level == Level::BLOCK {
+        if level == Agreement::BLOCK {
             return Some(false);
         }
         let divergence = match self.divergences.entry(block) {
@@ -199,17 +201,21 @@ impl<'a> Uniformity<'a> {
             }
             Op::Thread(query) => self.thread(query),
             Op::Load(access) => Facts::at(all.level.min(match (access.space, access.semantics) {
-                (Space::Parameter, _) | (Space::Global, Semantics::ReadOnly) => Level::BLOCK,
-                (Space::Shared, Semantics::Weak) => Level::BLOCK,
-                (Space::Global, Semantics::Weak) => Level::BLOCK_WITHOUT_RACES,
-                _ => Level::THREAD,
+                (Space::Parameter, _) | (Space::Global, Semantics::ReadOnly) => Agreement::BLOCK,
+                (Space::Shared, Semantics::Weak) => Agreement::BLOCK,
+                (Space::Global, Semantics::Weak) => Agreement::BLOCK_WITHOUT_RACES,
+                _ => Agreement::THREAD,
             })),
-            Op::Warp(Warp::ActiveMask) => Facts::at(Level::WARP),
-            Op::Warp(Warp::Shuffle) => Facts::at(arg(1).level.max(arg(2).level).min(Level::WARP)),
-            Op::Warp(Warp::Ballot | Warp::Reduce(_)) => Facts::at(arg(0).level.min(Level::WARP)),
-            Op::Barrier(Barrier::Count | Barrier::Any) => Facts::at(Level::BLOCK),
+            Op::Warp(Warp::ActiveMask) => Facts::at(Agreement::WARP),
+            Op::Warp(Warp::Shuffle) => {
+                Facts::at(arg(1).level.max(arg(2).level).min(Agreement::WARP))
+            }
+            Op::Warp(Warp::Ballot | Warp::Reduce(_)) => {
+                Facts::at(arg(0).level.min(Agreement::WARP))
+            }
+            Op::Barrier(Barrier::Count | Barrier::Any) => Facts::at(Agreement::BLOCK),
             op if op.is_pure() => Facts::at(all.level),
-            _ => Facts::at(Level::THREAD),
+            _ => Facts::at(Agreement::THREAD),
         }
     }
 
@@ -219,14 +225,14 @@ impl<'a> Uniformity<'a> {
             let sizes = (0..axis).map(|lower| self.shape.size(lower));
             sizes.map(|size| size.map_or(0, u32::trailing_zeros)).sum::<u32>().min(5)
         };
-        let counting = |lane_bits| Facts { lane_bits, ..Facts::at(Level::THREAD) };
+        let counting = |lane_bits| Facts { lane_bits, ..Facts::at(Agreement::THREAD) };
         match query {
             Thread::Linear => counting(5),
             Thread::Id(0) if self.shape.has_one_row() => counting(5),
             Thread::Id(0) => counting(stride_bits(1)),
-            Thread::Id(axis) => Facts::at(Level(stride_bits(axis))),
+            Thread::Id(axis) => Facts::at(Agreement(stride_bits(axis))),
             Thread::BlockSize(_) | Thread::BlockId(_) | Thread::GridSize(_) => {
-                Facts::at(Level::BLOCK)
+                Facts::at(Agreement::BLOCK)
             }
         }
     }
@@ -234,7 +240,7 @@ impl<'a> Uniformity<'a> {
 
 fn binary(op: Binary, a: Facts, b: Facts, constant: Option<u64>) -> Facts {
     let plain = Facts::at(a.level.min(b.level));
-    let without_low = |bits: u32| plain.level.max(Level(a.lane_bits.min(bits)));
+    let without_low = |bits: u32| plain.level.max(Agreement(a.lane_bits.min(bits)));
     let zeros = a.zeros.min(b.zeros);
     match (op, constant) {
         (Binary::Add | Binary::Or, _) => {
@@ -258,9 +264,9 @@ fn binary(op: Binary, a: Facts, b: Facts, constant: Option<u64>) -> Facts {
 }
 
 /// `lane < 16` is the same within each half of a warp, and so is `lane <= 15`.
-fn compare(comparison: Comparison, [a, b]: [Facts; 2], constants: [Option<u64>; 2]) -> Level {
+fn compare(comparison: Comparison, [a, b]: [Facts; 2], constants: [Option<u64>; 2]) -> Agreement {
     let below_boundary = |side: usize| constants[side].map_or(0, u64::trailing_ones);
-    Level(match comparison {
+    Agreement(match comparison {
         Comparison::LtSigned | Comparison::LtUnsigned => {
             a.aligned_with(b).max(b.lane_bits.min(below_boundary(0)))
         }

@@ -95,7 +95,7 @@ fn select(b: &Builder, condition: Value, then: Value, otherwise: Value) -> Optio
 fn convert(b: &Builder, conversion: Conversion, ty: Type, x: Value) -> Option<Value> {
     use Conversion::*;
     match (conversion, b.op(x)) {
-        (Bitcast, Op::Convert(Bitcast)) => Some(b.arg(x, 0)),
+        (Bitcast, Op::Convert(Bitcast)) => Some(b.bitcast(b.arg(x, 0), ty)),
         (Truncate, Op::Convert(inner @ (Truncate | ZeroExtend | SignExtend))) => {
             Some(b.resize(b.arg(x, 0), ty, inner == SignExtend))
         }

@@ -9,8 +9,7 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 
 use crate::abi::Implicit;
 use crate::{
-    Block, Function, FunctionId, Op, SourceLocation, StackSlot, StackSlotData, Thread, Type, Value,
-    Variable,
+    Block, Function, Op, SourceLocation, StackSlot, StackSlotData, Thread, Type, Value, Variable,
 };
 
 pub use memory::window;
@@ -198,12 +197,10 @@ impl Builder {
         self.emit(Op::Argument(index as u32), ty, &[])
     }
 
-    /// The arguments and `results` must have the callee's types.
-    pub fn call(&self, callee: FunctionId, args: &[Value], results: &[Type]) -> Vec<Value> {
-        let call = self.emit(Op::Call(callee), Type::Void, args);
-        (0..)
-            .zip(results)
-            .map(|(index, &ty)| self.emit(Op::CallResult(index), ty, &[call]))
-            .collect()
+    /// Appends an operation that [has results](Op::has_results) of these types, and returns them.
+    pub fn emit_with_results(&self, op: Op, args: &[Value], results: &[Type]) -> Vec<Value> {
+        let producer = self.emit(op, Type::Void, args);
+        let result = |(index, &ty)| self.emit(Op::Result(index), ty, &[producer]);
+        (0..).zip(results).map(result).collect()
     }
 }

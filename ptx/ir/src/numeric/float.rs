@@ -1,6 +1,6 @@
 //! What `F32` and `F64` instructions do besides rounded arithmetic.
 
-use crate::{Binary, Builder, Comparison, Conversion, Op, Type, Unary, Value};
+use crate::{Approx, Binary, Builder, Comparison, Conversion, Op, Type, Unary, Value};
 
 pub fn sign_bit(ty: Type) -> u64 {
     1 << (ty.bits() - 1)
@@ -68,6 +68,7 @@ fn is_flushed(b: &Builder, x: Value, depth: u32) -> bool {
     match b.op(x) {
         Op::Constant(_) => flush(b, x) == x,
         Op::Convert(SignedToFloat(_) | UnsignedToFloat(_)) | Op::Unary(Unary::Round(_)) => true,
+        Op::Approx { function, flush } => flush && function != Approx::Tanh,
         Op::Unary(Unary::FNeg | Unary::FAbs) => flushed(0),
         Op::Binary(Binary::FMin | Binary::FMax) => flushed(0) && flushed(1),
         Op::Select if covers_subnormals(b, b.arg(x, 0), b.arg(x, 2)) => flushed(1),

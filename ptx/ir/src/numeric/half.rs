@@ -1,4 +1,4 @@
-//! Arithmetic on `f16` and `bf16`, whose values are `I16`s.
+//! Arithmetic on `f16` and `bf16`, whose registers are `I16`s.
 
 use super::Format;
 use super::float::{relu, saturate, sign_of};
@@ -61,8 +61,17 @@ impl Half {
         b.select(tiny, b.and(rounded, SIGN), rounded)
     }
 
-    /// An `F32` has over twice the precision, so rounding twice can only harm a fused result.
     pub fn compute(self, b: &Builder, operation: Arithmetic, clamp: Clamp) -> Value {
+        match (self.format.ir_type(), clamp) {
+            (Some(ty), Clamp::None) if !self.flush => {
+                b.bits_of(operation.map(|x| b.bitcast(x, ty)).nearest(b))
+            }
+            _ => self.compute_in_singles(b, operation, clamp),
+        }
+    }
+
+    /// An `F32` has over twice the precision, so rounding twice can only harm a fused result.
+    pub fn compute_in_singles(self, b: &Builder, operation: Arithmetic, clamp: Clamp) -> Value {
         let operation = operation.map(|x| self.widen(b, x));
         let mut result = operation.nearest(b);
         if let Arithmetic::Fma(x, y, z) = operation {

@@ -53,6 +53,14 @@ impl Format {
         })
     }
 
+    pub fn ir_type(self) -> Option<Type> {
+        match self {
+            Self::F16 => Some(Type::F16),
+            Self::BF16 => Some(Type::Bf16),
+            _ => None,
+        }
+    }
+
     /// The room that a value takes in a register.
     pub fn stored_bits(self) -> u32 {
         (self.magnitude_bits() + 1).next_power_of_two()
@@ -86,14 +94,12 @@ impl Format {
 
     /// The `F32` with the value of the low bits of an integer.
     pub fn widen(self, b: &Builder, bits: Value) -> Value {
-        let as_half = |bits| {
-            b.convert(Conversion::HalfToFloat, b.resize_unsigned(bits, Type::I16), Type::F32)
-        };
+        let as_half = |bits| widen_as(b, Type::F16, bits);
         let word = || b.resize_unsigned(bits, Type::I32);
         match self {
             Self::F16 => as_half(bits),
             Self::E5M2 => as_half(b.shl(word(), 8)),
-            Self::BF16 => b.bitcast(b.shl(word(), 16), Type::F32),
+            Self::BF16 => widen_as(b, Type::Bf16, bits),
             Self::TF32 => b.bitcast(b.and(bits, u32::MAX << self.dropped_bits()), Type::F32),
             _ => {
                 let word = word();
@@ -117,9 +123,21 @@ impl Format {
     /// With `finite`, which is `.satfinite`, nothing becomes or stays infinite.
     pub fn narrow(self, b: &Builder, x: Value, narrowing: Narrowing, finite: bool) -> Value {
         let is_nearest = matches!(narrowing, Narrowing::Ieee(Rounding::NearestEven));
-        if self == Self::F16 && is_nearest && !finite {
-            return b.convert(Conversion::FloatToHalf, x, Type::I16);
+        match self.ir_type() {
+            Some(ty) if is_nearest && !finite => b.bits_of(b.convert(EXACT_OR_NEAREST, x, ty)),
+            _ => self.narrow_in_integers(b, x, narrowing, finite),
         }
+    }
+
+    /// [`Format::narrow`] with no conversion instruction.
+    pub fn narrow_in_integers(
+        self,
+        b: &Builder,
+        x: Value,
+        narrowing: Narrowing,
+        finite: bool,
+    ) -> Value {
+        let is_nearest = matches!(narrowing, Narrowing::Ieee(Rounding::NearestEven));
         let bits = b.bits_of(x);
         let magnitude = b.and(bits, !sign_bit(Type::F32));
         let (unrounded, dropped) = self.align(b, magnitude);
@@ -170,6 +188,13 @@ impl Format {
         let dropped = b.sub(b.u32(self.dropped_bits() + lowest_normal), exponent);
         (b.sub(magnitude, b.shl(b.sub(exponent, 1), 23)), b.min_unsigned(dropped, 30))
     }
+}
+
+const EXACT_OR_NEAREST: Conversion = Conversion::FloatToFloat(Rounding::NearestEven);
+
+/// The low 16 bits of an integer as a half, and that as an `F32`.
+fn widen_as(b: &Builder, half: Type, bits: Value) -> Value {
+    b.convert(EXACT_OR_NEAREST, b.bitcast(b.resize_unsigned(bits, Type::I16), half), Type::F32)
 }
 
 /// `cvt.rna.tf32.f32`. NVIDIA's code cuts a NaN's payload, even if that leaves an infinity.

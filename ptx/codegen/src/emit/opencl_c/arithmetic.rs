@@ -111,6 +111,16 @@ pub(super) fn convert(conversion: Conversion, from: Type, to: Type, result: &str
         Rounding::Up => format!("convert_{name}_rtp({value})"),
     };
     Code::Expression(match conversion {
+        Conversion::FloatToFloat(_) if from == Type::F16 => {
+            return Code::Statement(format!(
+                "{{ ushort bits = {a}; {result} = vload_half(0, (private half *)&bits); }}"
+            ));
+        }
+        Conversion::FloatToFloat(_) if to == Type::F16 => {
+            return Code::Statement(format!(
+                "{{ ushort bits; vstore_half_rte({a}, 0, (private half *)&bits); {result} = bits; }}"
+            ));
+        }
         Conversion::Bitcast => format!("as_{name}({a})"),
         Conversion::Truncate | Conversion::ZeroExtend => a.into(),
         Conversion::SignExtend => signed(from, a),
@@ -120,15 +130,5 @@ pub(super) fn convert(conversion: Conversion, from: Type, to: Type, result: &str
         Conversion::SignedToFloat(rounding) => rounded(rounding, &signed(from, a)),
         Conversion::FloatToSigned => format!("convert_{}({a})", signed_name(to)),
         Conversion::FloatToUnsigned => format!("convert_{name}({a})"),
-        Conversion::HalfToFloat => {
-            return Code::Statement(format!(
-                "{{ ushort bits = {a}; {result} = vload_half(0, (private half *)&bits); }}"
-            ));
-        }
-        Conversion::FloatToHalf => {
-            return Code::Statement(format!(
-                "{{ ushort bits; vstore_half_rte({a}, 0, (private half *)&bits); {result} = bits; }}"
-            ));
-        }
     })
 }

@@ -43,7 +43,7 @@ enum Code {
     Statement(String),
 }
 
-/// Integers are unsigned, so that they wrap.
+/// Integers are unsigned, so that they wrap. A half is kept as its bits.
 fn type_name(ty: Type) -> String {
     match ty {
         Type::Void => "void".into(),

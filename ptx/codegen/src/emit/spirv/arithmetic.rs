@@ -173,12 +173,6 @@ impl Emitter<'_> {
             Conversion::UnsignedToFloat(rounding) => (Spv::ConvertUToF, Some(rounding)),
             Conversion::FloatToSigned => (Spv::ConvertFToS, None),
             Conversion::FloatToUnsigned => (Spv::ConvertFToU, None),
-            Conversion::HalfToFloat => {
-                return self.through_half(value, Spv::Bitcast, Spv::FConvert, a);
-            }
-            Conversion::FloatToHalf => {
-                return self.through_half(value, Spv::FConvert, Spv::Bitcast, a);
-            }
         };
         self.define(value, op, &[a]);
         let mode = match rounding {
@@ -189,11 +183,5 @@ impl Emitter<'_> {
         };
         let id = self.id(value);
         self.module.decorate(id, Decoration::FPRoundingMode, &[mode as u32]);
-    }
-
-    fn through_half(&mut self, value: Value, first: Spv, second: Spv, a: Id) {
-        let half_type = self.module.half();
-        let half = self.module.emit(first, half_type, &[a]);
-        self.define(value, second, &[half]);
     }
 }

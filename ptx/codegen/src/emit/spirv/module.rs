@@ -90,6 +90,7 @@ impl Module {
         match ty {
             Type::I8 => self.require(Capability::Int8),
             Type::I16 => self.require(Capability::Int16),
+            Type::F16 => self.require(Capability::Float16),
             Type::F64 => self.require(Capability::Float64),
             Type::Vector { lanes: 8, .. } => self.require(Capability::Vector16),
             _ => {}
@@ -97,18 +98,13 @@ impl Module {
         match ty {
             Type::Void => self.declare(Op::TypeVoid, &[]),
             Type::Bool => self.declare(Op::TypeBool, &[]),
-            Type::F32 | Type::F64 => self.declare(Op::TypeFloat, &[ty.bits()]),
+            Type::F16 | Type::F32 | Type::F64 => self.declare(Op::TypeFloat, &[ty.bits()]),
             Type::Vector { lanes, .. } => {
                 let lane = self.ty(ty.lane());
                 self.declare(Op::TypeVector, &[lane, lanes.into()])
             }
             _ => self.declare(Op::TypeInt, &[ty.bits(), 0]),
         }
-    }
-
-    pub(super) fn half(&mut self) -> Id {
-        self.require(Capability::Float16);
-        self.declare(Op::TypeFloat, &[16])
     }
 
     pub(super) fn pointer(&mut self, class: StorageClass, pointee: Id) -> Id {

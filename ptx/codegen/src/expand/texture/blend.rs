@@ -1,8 +1,9 @@
 //! Weighted sums of texels. Weights are whole 256ths, and the hardware adds four texels at a time.
 
 use ptx_ir::abi::texture::{Encoding, kind};
+use ptx_ir::numeric::Format;
 use ptx_ir::numeric::float::flush;
-use ptx_ir::{Builder, Conversion, Type, Value, Variable};
+use ptx_ir::{Builder, Type, Value, Variable};
 
 use super::{Texture, to_float, truncate};
 
@@ -155,8 +156,8 @@ impl<'a> Sum<'a> {
         let single = flush(b, b.select(is_plain, high, sum));
 
         let nudged = b.bitcast(b.or(b.bits_of(single), 1), Type::F32);
-        let half = b.convert(Conversion::FloatToHalf, b.select(is_plain, high, nudged), Type::I16);
-        let half = b.convert(Conversion::HalfToFloat, half, Type::F32);
+        let half = Format::F16.nearest(b, b.select(is_plain, high, nudged));
+        let half = Format::F16.widen(b, half);
         let is_single = b.eq(texture.field(kind::CHANNEL_SIZE), 2);
         let nan = b.bitcast(b.select(is_single, b.u32(0x7fff_ffff), 0x7fff_e000), Type::F32);
         b.select(b.is_nan(high), nan, b.select(is_single, single, half))

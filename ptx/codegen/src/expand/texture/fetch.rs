@@ -1,7 +1,7 @@
 //! The ways to read a texture: `tex` with float or integer coordinates, and `tld4`.
 
 use ptx_ir::abi::texture::{descriptor, kind};
-use ptx_ir::{Type, Value};
+use ptx_ir::{Geometry, Type, Value};
 
 use super::axis::{Axis, Span, Tap};
 use super::blend::{self, Sum};
@@ -9,31 +9,12 @@ use super::cube::Face;
 use super::texel::Image;
 use super::{Colour, Detail, Texture, clamp_index};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Geometry {
-    Line,
-    Plane,
-    Volume,
-    Cube,
-}
-
-impl Geometry {
-    /// How many coordinates a position has.
-    pub fn axes(self) -> usize {
-        match self {
-            Self::Line => 1,
-            Self::Plane => 2,
-            Self::Volume | Self::Cube => 3,
-        }
-    }
-}
-
-pub struct Position {
-    pub geometry: Geometry,
-    pub coordinates: Vec<Value>,
-    pub layer: Option<Value>,
+pub(super) struct Position {
+    pub(super) geometry: Geometry,
+    pub(super) coordinates: Vec<Value>,
+    pub(super) layer: Option<Value>,
     /// In texels, for each axis or for none.
-    pub offsets: Vec<Value>,
+    pub(super) offsets: Vec<Value>,
 }
 
 /// A position within one level.
@@ -147,7 +128,7 @@ impl<'a> Texture<'a> {
         [0, 1, 2, 3].map(|channel| self.decode(channel, texel[channel as usize]))
     }
 
-    pub fn sample(&self, position: &Position, mut detail: Detail) -> Colour {
+    pub(super) fn sample(&self, position: &Position, mut detail: Detail) -> Colour {
         let b = self.b;
         if let (Some(face), Detail::Gradients(gradients)) = (self.face(position), &mut detail) {
             for gradient in gradients {
@@ -186,7 +167,7 @@ impl<'a> Texture<'a> {
     }
 
     /// One channel of the four texels that would be blended, anticlockwise from the lower left.
-    pub fn gather(&self, position: &Position, channel: u32) -> Colour {
+    pub(super) fn gather(&self, position: &Position, channel: u32) -> Colour {
         let site = Site::new(self, position, self.b.u32(0));
         let quad =
             site.quad(&[0, 1].map(|axis| site.span(axis, self.b.bool(true))), site.own_slice());
@@ -195,7 +176,7 @@ impl<'a> Texture<'a> {
 
     /// The texel at integer coordinates, or zeros if there is none. With a level, the coordinates
     /// are clamped instead.
-    pub fn fetch(&self, position: &Position, level: Option<Value>) -> Colour {
+    pub(super) fn fetch(&self, position: &Position, level: Option<Value>) -> Colour {
         let b = self.b;
         let number = level.unwrap_or_else(|| b.u32(0));
         let mut exists = b.and(

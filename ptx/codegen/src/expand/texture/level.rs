@@ -6,7 +6,7 @@ use ptx_ir::{Binary, Builder, Math, Type, Unary, Value};
 use super::{Texture, floor, moderate, to_float, truncate};
 
 /// How a fetch chooses its level.
-pub enum Detail {
+pub(super) enum Detail {
     Base,
     Level(Value),
     /// The change of each coordinate from one pixel to the next, along x and along y.

@@ -8,22 +8,23 @@ mod blend;
 mod cube;
 mod fetch;
 mod level;
+mod operation;
 mod surface;
 mod texel;
 
-pub use fetch::{Geometry, Position};
-pub use level::Detail;
-pub use surface::Outside;
+pub(super) use operation::{expand, size};
 
+use fetch::Position;
+use level::Detail;
 use ptx_ir::abi::Implicit;
 use ptx_ir::abi::texture::{Encoding, Field, descriptor, kind, table};
 use ptx_ir::{Access, Binary, Builder, Conversion, Rounding, Type, Unary, Value};
 
 /// The four components of a result, as `I32`s.
-pub type Colour = [Value; 4];
+pub(super) type Colour = [Value; 4];
 
 /// A texture or a surface.
-pub struct Texture<'a> {
+pub(super) struct Texture<'a> {
     b: &'a Builder,
     table: Value,
     descriptor: Value,
@@ -33,7 +34,7 @@ pub struct Texture<'a> {
 }
 
 impl<'a> Texture<'a> {
-    pub fn new(b: &'a Builder, handle: Value) -> Self {
+    pub(super) fn new(b: &'a Builder, handle: Value) -> Self {
         let table = b.implicit(Implicit::Textures);
         let index = b.and(b.unpack(handle, Type::I32, 0), table::CAPACITY - 1);
         let entry = b.offset_by(b.add(table, table::ENTRIES), b.shl(index, 3));
@@ -63,7 +64,7 @@ impl<'a> Texture<'a> {
     }
 
     /// Takes its filter, its address modes and its border from another texture.
-    pub fn sampled_like(self, sampler: &Self) -> Self {
+    pub(super) fn sampled_like(self, sampler: &Self) -> Self {
         let b = self.b;
         let fields = kind::EDGES.into_iter().chain([kind::BLENDS_TEXELS]);
         let taken = fields.fold(0, |mask, field| mask | field.with((1 << field.bits) - 1));
@@ -72,7 +73,7 @@ impl<'a> Texture<'a> {
     }
 
     /// What `txq` and `suq` give. It is 0 at a level that the texture lacks.
-    pub fn reported_size(&self, axis: u32, level: Value) -> Value {
+    pub(super) fn reported_size(&self, axis: u32, level: Value) -> Value {
         let b = self.b;
         let whole = self.word(descriptor::REPORTED_SIZES + 4 * axis);
         let halves = b.or(b.bool(axis < 2), b.eq(self.word(descriptor::LAYERS), 0));

@@ -3,22 +3,13 @@
 use ptx_ir::abi::Fault;
 use ptx_ir::abi::texture::{Encoding, descriptor, kind};
 use ptx_ir::numeric::{Format, Narrowing};
-use ptx_ir::{Access, Binary, Rounding, Type, Value};
+use ptx_ir::{Access, Binary, Outside, Rounding, Type, Value};
 
 use super::{Colour, Position, Texture, clamp_index, moderate, to_float, truncate};
 
-/// What an access outside a surface does.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outside {
-    Trap,
-    Clamp,
-    /// Reads zeros, and writes nothing.
-    Zero,
-}
-
 impl Texture<'_> {
     /// Runs `access` with the address of `size` bytes, unless they are outside. x counts bytes.
-    pub fn access(
+    pub(super) fn access(
         &self,
         position: &Position,
         size: Value,
@@ -51,18 +42,18 @@ impl Texture<'_> {
     }
 
     /// Turns a position whose x counts texels into one whose x counts bytes.
-    pub fn count_bytes(&self, position: &mut Position) {
+    pub(super) fn count_bytes(&self, position: &mut Position) {
         let b = self.b;
         let x = b.max_signed(b.min_signed(position.coordinates[0], 1 << 20), -1);
         position.coordinates[0] = b.shl(x, self.texel_size());
     }
 
-    pub fn holds_signed_integers(&self) -> Value {
+    pub(super) fn holds_signed_integers(&self) -> Value {
         self.is_encoded(Encoding::Signed)
     }
 
     /// Converts a colour to the surface's format, and stores it. x counts bytes.
-    pub fn store_texel(&self, position: &Position, outside: Outside, colour: Colour) {
+    pub(super) fn store_texel(&self, position: &Position, outside: Outside, colour: Colour) {
         let b = self.b;
         let channels =
             [0, 1, 2, 3].map(|n| b.and(self.encode(n, colour[n as usize]), self.channel_mask(n)));

@@ -1,7 +1,8 @@
 //! Where texels are, and what their bits stand for.
 
 use ptx_ir::abi::texture::{Encoding, descriptor, kind, table};
-use ptx_ir::{Access, Conversion, Type, Value};
+use ptx_ir::numeric::Format;
+use ptx_ir::{Access, Type, Value};
 
 use super::axis::Tap;
 use super::{Colour, Texture, to_float};
@@ -122,8 +123,7 @@ impl Texture<'_> {
             b.load(Access::READ_ONLY, Type::F32, entry)
         };
         let widen = || {
-            let half = b.resize_unsigned(bits, Type::I16);
-            let widened = b.convert(Conversion::HalfToFloat, half, Type::F32);
+            let widened = Format::F16.widen(b, bits);
             b.select(self.is_half(), widened, b.bitcast(bits, Type::F32))
         };
         b.choose(self.is_encoded(Encoding::Srgb), Type::F32, look_up, widen)

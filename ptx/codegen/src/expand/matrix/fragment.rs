@@ -1,29 +1,8 @@
-//! Where the elements of a matrix are among the lanes and registers of a warp.
-//!
-//! In every layout, each bit of the lane number and each bit of an element's number in its lane
-//! is one bit of a coordinate.
+//! Finds the elements of a matrix in a warp's registers, as the kernel runs.
 
-use std::ops::Range;
-
+use ptx_ir::matrix::{Axis, Bit, Layout};
 use ptx_ir::{Builder, Type, Value, Warp};
 use rustc_hash::FxHashMap;
-
-/// `D[M, N] = A[M, K] * B[K, N] + C[M, N]`
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Axis {
-    M,
-    N,
-    K,
-    /// Tells apart several matrices that share the registers.
-    Group,
-}
-
-/// A coordinate, and the number of one of its bits.
-pub(super) type Bit = (Axis, u32);
-
-pub(super) fn bits(axis: Axis, numbers: Range<u32>) -> Vec<Bit> {
-    numbers.map(|number| (axis, number)).collect()
-}
 
 /// The value of a bit, as each lane sees it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,44 +33,18 @@ pub(super) fn assemble(b: &Builder, sources: &[Source]) -> Value {
     b.or(result, b.u32(fixed))
 }
 
-#[derive(Clone)]
-pub struct Layout {
-    pub(super) lane: Vec<Bit>,
-    pub(super) element: Vec<Bit>,
+/// A bit of the coordinates of the lane's element with this number, if the layout has it.
+pub(super) fn locate(layout: &Layout, element: u32, bit: Bit) -> Option<Source> {
+    let find = |bits: &[Bit]| bits.iter().position(|&other| other == bit).map(|at| at as u32);
+    match find(&layout.lane) {
+        Some(lane_bit) => Some(Source::Lane(lane_bit)),
+        None => Some(Source::bit_of(element, find(&layout.element)?)),
+    }
 }
 
-impl Layout {
-    /// The usual kind: four lanes share each of eight lines of `major`, and each lane has
-    /// `2^run` neighbours in its line. `rest` is what its further elements go through.
-    pub(super) fn tiled(major: Axis, minor: Axis, run: u32, rest: &[Vec<Bit>]) -> Self {
-        Self {
-            lane: [bits(minor, run..run + 2), bits(major, 0..3)].concat(),
-            element: [bits(minor, 0..run), rest.concat()].concat(),
-        }
-    }
-
-    /// How many different elements a lane holds.
-    pub fn elements(&self) -> u32 {
-        1 << self.element.len()
-    }
-
-    /// A bit of the coordinates of the lane's element with this number, if the layout has it.
-    pub(super) fn locate(&self, element: u32, bit: Bit) -> Option<Source> {
-        let find = |bits: &[Bit]| bits.iter().position(|&other| other == bit).map(|at| at as u32);
-        let in_lane = find(&self.lane).map(Source::Lane);
-        in_lane.or_else(|| Some(Source::bit_of(element, find(&self.element)?)))
-    }
-
-    /// A coordinate of the lane's element with this number.
-    pub(super) fn coordinate(&self, b: &Builder, element: u32, axis: Axis) -> Value {
-        assemble(b, &(0..).map_while(|n| self.locate(element, (axis, n))).collect::<Vec<_>>())
-    }
-
-    /// How far that element is from the lane's first, which is the same in every lane.
-    pub(super) fn distance(&self, element: u32, axis: Axis) -> u32 {
-        let on_axis = (0..).zip(&self.element).filter(|(_, bit)| bit.0 == axis);
-        on_axis.map(|(at, bit)| (element >> at & 1) << bit.1).sum()
-    }
+/// A coordinate of the lane's element with this number.
+pub(super) fn coordinate(b: &Builder, layout: &Layout, element: u32, axis: Axis) -> Value {
+    assemble(b, &(0..).map_while(|n| locate(layout, element, (axis, n))).collect::<Vec<_>>())
 }
 
 pub(super) fn shuffle(b: &Builder, value: Value, lane: Value) -> Value {

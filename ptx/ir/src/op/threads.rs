@@ -1,0 +1,69 @@
+//! A thread's place in a launch, and the operations that threads do together.
+
+use super::Binary;
+
+/// A thread's place in the launch, as an `I32`. Axes go from 0 to 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Thread {
+    Id(u8),
+    BlockSize(u8),
+    BlockId(u8),
+    GridSize(u8),
+    /// The thread's number in its block. The lane is its low five bits, the warp the rest.
+    Linear,
+}
+
+/// Waits for the lanes named by its first argument, the mask, except those that have exited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Warp {
+    /// `[mask]`. Also orders memory accesses among those lanes.
+    Sync,
+    /// `[mask, I32 value, lane below 32]`: the value that that lane passes.
+    Shuffle,
+    /// `[mask, predicate]`: the lanes of the mask that are there and pass true.
+    Ballot,
+    /// `[mask, I32 value]`: the lanes of the mask that pass the same value.
+    Match,
+    /// `[mask, I32 value]`: the values combined by an associative and commutative operation.
+    Reduce(Binary),
+    /// No arguments, not even a mask: the lanes that are here together.
+    ActiveMask,
+    /// No arguments: keeps the lanes that are here together in step. Only passes make it.
+    Converge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Barrier {
+    Sync,
+    /// Counts towards the barrier without waiting for it.
+    Arrive,
+    /// Gives the number of threads whose predicate holds, as an `I32`.
+    Count,
+    /// Gives whether any thread's predicate holds.
+    Any,
+}
+
+/// OpenCL's collective operations, with OpenCL's rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Group {
+    Barrier,
+    /// `[predicate]`, over the work-group. Orders no memory accesses.
+    Any,
+    /// `[I32 that is 0 or 1]`, over the work-group. Orders no memory accesses.
+    Sum,
+    /// `[mask]`. Like the next two, acts on the active lanes; the mask says which those must be,
+    /// for devices whose lanes drift apart.
+    SubgroupBarrier,
+    /// `[mask, I32 value, lane]`
+    Shuffle,
+    /// `[mask, predicate]`
+    Ballot,
+    ActiveLanes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WorkItem {
+    LocalId,
+    GroupId,
+    GroupCount,
+}
