@@ -13,11 +13,11 @@ mod variables;
 use ext::cuda::*;
 use ptx::ErrorKind;
 
-pub use attributes::{Attributes, Choices};
-pub use build::Build;
+pub use attributes::{AttributeOverrides, Attributes};
+pub use build::CompiledKernel;
 pub use ext::code::Input;
 pub use image::Image;
-pub use kernel::{Code, Found, Needs};
+pub use kernel::{Found, JitKernel, Needs};
 pub use link::Linker;
 pub use variables::{SharedVariables, Variables};
 

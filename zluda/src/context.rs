@@ -1,34 +1,32 @@
 //! Contexts: what owns streams, memory and modules, and remembers a kernel's fault.
 
+pub mod captures;
 pub mod current;
 mod limits;
+mod parts;
 mod slot;
 mod storage;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ext::cuda::*;
 
-pub use limits::Limits;
-pub use slot::Slot;
+pub use limits::{Limit, Limits};
+pub use parts::Part;
+pub use slot::ContextHandle;
 pub use storage::{Destructor, Storage};
 
-use crate::device::{Backend, Device};
+use crate::Result;
+use crate::device::{Device, DeviceContext, PerDevice};
 use crate::handles::{self, Handle};
-use crate::services::Services;
-use crate::stream::{Streams, capture};
-use crate::texture::Textures;
-use crate::{Result, memory};
 
-/// A context from its creation to its destruction or reset. Its handle names a [`Slot`].
+/// A context from its creation to its destruction or reset. Its handle names a [`ContextHandle`].
 pub struct Context {
     pub id: u64,
     pub handle: Handle,
-    pub backend: &'static Backend,
-    pub streams: Streams,
-    pub services: Services,
-    pub textures: Textures,
+    pub backend: &'static DeviceContext,
+
     pub limits: Limits,
     pub storage: Storage,
     /// A hint that is only read back.
@@ -36,6 +34,13 @@ pub struct Context {
     /// The error that every later call returns, or success.
     sticky: AtomicU32,
     destroyed: AtomicBool,
+    parts: parts::Parts,
+}
+
+/// A device's primary context.
+pub fn primary(device: &'static Device) -> &'static Arc<ContextHandle> {
+    static PRIMARY: PerDevice<OnceLock<Arc<ContextHandle>>> = PerDevice::new();
+    PRIMARY.of(device).get_or_init(|| ContextHandle::primary(device))
 }
 
 impl Context {
@@ -45,14 +50,13 @@ impl Context {
             id: crate::unique_id(),
             handle,
             backend,
-            streams: Streams::default(),
-            services: Services::new(backend)?,
-            textures: Textures::default(),
+
             limits: Limits::default(),
             storage: Storage::default(),
             cache_config: AtomicU32::new(CU_FUNC_CACHE_PREFER_NONE.0),
             sticky: AtomicU32::new(CUDA_SUCCESS.0),
             destroyed: AtomicBool::new(false),
+            parts: parts::Parts::default(),
         }))
     }
 
@@ -61,6 +65,11 @@ impl Context {
         let context = current::slot()?.context()?;
         context.check()?;
         Ok(context)
+    }
+
+    /// The context's part of this type, made now if need be.
+    pub fn part<T: Part + Default>(&self) -> &T {
+        self.parts.get()
     }
 
     pub fn device(&self) -> &'static Device {
@@ -88,12 +97,11 @@ impl Context {
 
     /// Collects what finished kernels have reported. Call it whenever work is seen to be complete.
     pub fn after_wait(&self) -> Result {
-        memory::pool::release_surplus();
         self.backend.transfers.collect();
         if let Some(migration) = &self.backend.migration {
             migration.watch_for_early_access();
         }
-        if let Err(error) = self.services.after_wait() {
+        if let Err(error) = self.parts.each(|part| part.after_wait()) {
             self.fail(error);
         }
         self.check()
@@ -101,14 +109,14 @@ impl Context {
 
     /// Waits for all the work submitted so far, whether or not it succeeds.
     pub fn drain(&self) -> Result {
-        self.streams.drain()?;
+        self.parts.each(|part| part.drain())?;
         // The error sticks, and the caller decides whether it matters.
         let _ = self.after_wait();
         Ok(())
     }
 
     pub fn synchronize(&self) -> Result {
-        capture::forbid_waiting_for(self)?;
+        captures::forbid_waiting_for(self.id)?;
         self.drain()?;
         self.check()
     }
@@ -116,9 +124,8 @@ impl Context {
     fn destroy(&self) -> Result {
         self.drain()?;
         self.destroyed.store(true, Ordering::Release);
-        self.streams.close()?;
-        handles::remove_owned_by(self);
-        memory::release(self);
-        Ok(())
+        self.parts.each(|part| part.close())?;
+        handles::remove_owned_by(self.id);
+        self.parts.each(|part| part.release(self))
     }
 }

@@ -1,26 +1,34 @@
 //! The devices that programs see.
 
+mod allocator;
 mod attributes;
 mod discovery;
 mod kernel_objects;
+mod migration;
 mod profile;
+pub mod quarantine;
+mod slabs;
+pub mod texture_limits;
 mod transfers;
+mod visible;
 
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Once, OnceLock};
 
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-pub use discovery::discover;
+pub use allocator::Buffer;
 pub use kernel_objects::KernelObject;
+pub use migration::{Attachment, Migration};
 pub use profile::{MAX_GRID, Profile};
+pub use visible::{PerDevice, all, get, initialise};
 
-use crate::context::Slot;
-use crate::memory::{Allocator, Migration};
-use crate::operation::Movers;
 use crate::{Result, opencl};
+use allocator::Allocator;
 use kernel_objects::KernelObjects;
 use transfers::Transfers;
+
+pub const PITCH_ALIGNMENT: usize = 512;
 
 pub struct Device {
     pub ordinal: CUdevice,
@@ -30,34 +38,28 @@ pub struct Device {
     pub uuid: [u8; 16],
     /// Domain, bus and device. Invented for a device that is not on the bus.
     pub pci: [u32; 3],
-    primary: OnceLock<Arc<Slot>>,
-    backend: Mutex<Option<&'static Backend>>,
+
+    backend: Mutex<Option<&'static DeviceContext>>,
 }
 
 /// A device that is in use. All of its CUDA contexts share one OpenCL context, and so one address
 /// space, as they do on NVIDIA's hardware.
-pub struct Backend {
+pub struct DeviceContext {
     pub device: &'static Device,
     pub opencl: opencl::Context,
     pub allocator: Allocator,
     /// Present where managed memory moves.
     pub migration: Option<Migration>,
     pub kernel_objects: KernelObjects,
-    pub movers: Movers,
+
     pub transfers: Transfers,
     /// For [`Self::run_now`].
     spare_queue: OnceLock<opencl::Queue>,
     /// How many streams use each compute engine, starting with OpenCL's ordinary one.
     pub streams_per_engine: Mutex<Vec<usize>>,
-    /// The end of the latest cooperative launch, on any stream.
-    pub last_cooperative: parking_lot::Mutex<Option<Arc<crate::stream::Marker>>>,
 }
 
 impl Device {
-    pub fn primary(&'static self) -> &'static Arc<Slot> {
-        self.primary.get_or_init(|| Slot::primary(self))
-    }
-
     /// Where there is a watchdog, it is what resets the GPU.
     pub fn explain_failed_wait(&self, error: opencl::Error) -> CUresult {
         static MESSAGE: Once = Once::new();
@@ -75,7 +77,7 @@ impl Device {
         }
     }
 
-    pub fn backend(&'static self) -> Result<&'static Backend> {
+    pub fn backend(&'static self) -> Result<&'static DeviceContext> {
         let mut backend = self.backend.lock();
         if let Some(backend) = *backend {
             return Ok(backend);
@@ -83,14 +85,13 @@ impl Device {
         let opencl = opencl::Context::new(self.opencl, &self.properties, self.profile.scheme)?;
         let engines = &self.profile.engines;
         let transfers = Transfers::new(&opencl, engines.copy)?;
-        let opened = Backend {
-            last_cooperative: Default::default(),
+        let opened = DeviceContext {
             device: self,
             opencl,
             allocator: Allocator::default(),
             migration: self.profile.migrates.then(Migration::default),
             kernel_objects: KernelObjects::new(&self.properties, self.profile.has_private_memory),
-            movers: Movers::default(),
+
             transfers,
             spare_queue: OnceLock::new(),
             streams_per_engine: Mutex::new(vec![0; 1 + engines.further_compute.len()]),
@@ -99,7 +100,7 @@ impl Device {
     }
 }
 
-impl Backend {
+impl DeviceContext {
     /// Runs commands outside every stream, and waits for them even if some could not be queued.
     pub fn run_now(&self, enqueue: impl FnOnce(&opencl::Queue) -> Result) -> Result {
         let queue = match self.spare_queue.get() {
@@ -116,7 +117,7 @@ impl Backend {
     }
 }
 
-impl PartialEq for Backend {
+impl PartialEq for DeviceContext {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
     }

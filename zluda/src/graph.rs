@@ -4,6 +4,7 @@
 //! every dependency, and launching it submits that work to the stream as any other.
 //! A graph's lock is taken before that of a graph nested in it.
 
+mod capture;
 pub mod condition;
 mod dot;
 mod edges;
@@ -28,9 +29,9 @@ pub use plan::Rejection;
 pub use update::Mismatch;
 pub use work::Work;
 
+use crate::context::captures;
 use crate::handles::{self, Handle, Object};
-use crate::stream::capture::Capture;
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 use nesting::Nested;
 
 /// Counts up from 0 in each graph, and is the same in a clone.
@@ -54,10 +55,10 @@ impl Object for Graph {
 
 #[derive(Default)]
 struct State {
-    vertices: BTreeMap<NodeId, Vertex>,
+    vertices: BTreeMap<NodeId, NodeData>,
     next_id: NodeId,
     parent: Option<Weak<Graph>>,
-    capture: Option<Weak<Capture>>,
+    capture: Option<Weak<captures::Status>>,
     /// A capture into the graph failed, so it may lack some of its work.
     incomplete: bool,
     /// The executable of a graph that may have only one.
@@ -93,7 +94,7 @@ impl From<Work> for Content {
 }
 
 /// A node as its graph stores it.
-struct Vertex {
+struct NodeData {
     node: Arc<Node>,
     /// The node that this one is a clone of.
     original: Option<Handle>,
@@ -102,7 +103,7 @@ struct Vertex {
     dependents: Vec<Edge>,
 }
 
-impl Drop for Vertex {
+impl Drop for NodeData {
     fn drop(&mut self) {
         handles::remove::<Node>(self.node.handle).ok();
     }
@@ -110,14 +111,14 @@ impl Drop for Vertex {
 
 impl State {
     /// Fails for a node of another graph, and for one that has been destroyed.
-    fn vertex(&self, node: &Node) -> Result<&Vertex> {
+    fn vertex(&self, node: &Node) -> Result<&NodeData> {
         let found = self.vertices.get(&node.id).filter(|it| it.node.handle == node.handle);
-        found.ok_or(CUDA_ERROR_INVALID_VALUE)
+        found.ok_or_else(|| invalid_value())
     }
 
-    fn vertex_mut(&mut self, node: &Node) -> Result<&mut Vertex> {
+    fn vertex_mut(&mut self, node: &Node) -> Result<&mut NodeData> {
         let found = self.vertices.get_mut(&node.id).filter(|it| it.node.handle == node.handle);
-        found.ok_or(CUDA_ERROR_INVALID_VALUE)
+        found.ok_or_else(|| invalid_value())
     }
 
     fn allow_removal(&self) -> Result {
@@ -135,7 +136,7 @@ impl Graph {
 
     pub fn destroy(&self) -> Result {
         let state = self.state.lock();
-        require(state.parent.is_none())?;
+        require!(state.parent.is_none())?;
         if state.capture.is_some() {
             return Err(CUDA_ERROR_ILLEGAL_STATE);
         }
@@ -155,10 +156,10 @@ impl Graph {
         Ok(node)
     }
 
-    fn new_vertex(self: &Arc<Self>, id: NodeId, content: Content) -> Vertex {
+    fn new_vertex(self: &Arc<Self>, id: NodeId, content: Content) -> NodeData {
         let (kind, graph) = (content.work.kind(), Arc::downgrade(self));
         let node = handles::insert_with(None, |handle| Arc::new(Node { handle, id, kind, graph }));
-        Vertex { node, original: None, content, dependencies: Vec::new(), dependents: Vec::new() }
+        NodeData { node, original: None, content, dependencies: Vec::new(), dependents: Vec::new() }
     }
 
     /// In the order of their creation.
@@ -177,10 +178,10 @@ impl Graph {
         let state = self.state.lock();
         let found = state.vertices.get(&original.id);
         let found = found.filter(|vertex| vertex.original == Some(original.handle));
-        found.map(|vertex| vertex.node.clone()).ok_or(CUDA_ERROR_INVALID_VALUE)
+        found.map(|vertex| vertex.node.clone()).ok_or_else(|| invalid_value())
     }
 
-    pub fn begin_capture(&self, capture: &Arc<Capture>) -> Result {
+    pub fn begin_capture(&self, capture: &Arc<captures::Status>) -> Result {
         let mut state = self.state.lock();
         if state.capture.is_some() {
             return Err(CUDA_ERROR_ILLEGAL_STATE);
@@ -198,10 +199,10 @@ impl Graph {
 
 impl Node {
     pub fn graph(&self) -> Result<Arc<Graph>> {
-        self.graph.upgrade().ok_or(CUDA_ERROR_INVALID_VALUE)
+        self.graph.upgrade().ok_or_else(|| invalid_value())
     }
 
-    fn inspect<T>(&self, read: impl FnOnce(&Vertex) -> T) -> Result<T> {
+    fn inspect<T>(&self, read: impl FnOnce(&NodeData) -> T) -> Result<T> {
         self.graph()?.state.lock().vertex(self).map(read)
     }
 
@@ -215,7 +216,7 @@ impl Node {
 
     /// Gives the node other work of its own type.
     pub fn replace(&self, content: Content) -> Result {
-        require(content.work.kind() == self.kind)?;
+        require!(content.work.kind() == self.kind)?;
         self.graph()?.state.lock().vertex_mut(self)?.content = content;
         Ok(())
     }

@@ -10,7 +10,6 @@ use ext::cuda::{CUDA_ERROR_INVALID_HANDLE, CUresult};
 use parking_lot::RwLock;
 
 use crate::Result;
-use crate::context::Context;
 
 /// Handles look like aligned pointers, and are never one of CUDA's small special values.
 const INDEX_SHIFT: u32 = 4;
@@ -89,8 +88,8 @@ impl Table {
     }
 }
 
-/// Registers an object, which goes when its `owner` is destroyed if not before.
-pub fn insert<T: Object>(owner: Option<&Context>, object: Arc<T>) -> *mut T::Opaque {
+/// Registers an object, which goes when the context with the id `owner` is destroyed, if not before.
+pub fn insert<T: Object>(owner: Option<u64>, object: Arc<T>) -> *mut T::Opaque {
     let mut own_handle = Handle::NULL;
     insert_with(owner, |handle| {
         own_handle = handle;
@@ -100,10 +99,7 @@ pub fn insert<T: Object>(owner: Option<&Context>, object: Arc<T>) -> *mut T::Opa
 }
 
 /// Registers an object that knows its own handle. `make` runs under the table's lock.
-pub fn insert_with<T: Object>(
-    owner: Option<&Context>,
-    make: impl FnOnce(Handle) -> Arc<T>,
-) -> Arc<T> {
+pub fn insert_with<T: Object>(owner: Option<u64>, make: impl FnOnce(Handle) -> Arc<T>) -> Arc<T> {
     let mut table = TABLE.write();
     let index = table.vacant.pop().unwrap_or_else(|| {
         let index = table.entries.len();
@@ -114,7 +110,7 @@ pub fn insert_with<T: Object>(
     let entry = &mut table.entries[index];
     let object = make(entry.handle);
     entry.object = Some(object.clone());
-    entry.owner = owner.map(|context| context.id);
+    entry.owner = owner;
     object
 }
 
@@ -129,11 +125,11 @@ pub fn remove<T: Object>(handle: Handle) -> Result<Arc<T>> {
     table.vacate(handle.index()).and_then(|object| object.downcast().ok()).ok_or(T::INVALID)
 }
 
-pub fn remove_owned_by(context: &Context) {
+pub fn remove_owned_by(context: u64) {
     let mut table = TABLE.write();
     let mut removed = Vec::new();
     for index in 0..table.entries.len() {
-        if table.entries[index].owner == Some(context.id) {
+        if table.entries[index].owner == Some(context) {
             removed.extend(table.vacate(index));
         }
     }

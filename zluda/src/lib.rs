@@ -1,40 +1,37 @@
 //! The CUDA driver API on OpenCL.
 //!
-//! `api` turns C arguments into checked values, the modules beside it own the behaviour, and
-//! `opencl` is the only caller of OpenCL. No lock is held across a build, a wait for a stream, or
-//! a callback into the program.
+//! `api` turns C arguments into checked values, the other modules own the behaviour, and `opencl`
+//! is the only caller of OpenCL. `docs/architecture.md` gives the order in which modules may import
+//! each other, and the order of the locks.
+
+// `invalid_value` logs its caller, which it cannot tell when it is passed by name.
+#![allow(clippy::redundant_closure)]
 
 mod api;
-mod check;
 mod code;
 mod context;
-mod crash;
 mod device;
-mod driver;
-mod event;
-mod function;
 mod graph;
 mod handles;
-mod library;
+mod lifetime;
 mod logging;
 mod memory;
 mod module;
 mod opencl;
 mod operation;
 mod os;
+mod pool;
+mod refusal;
 mod services;
 mod settings;
 mod stream;
 mod texture;
 
-use ext::cuda::{CUDA_ERROR_INVALID_VALUE, CUresult};
+use ext::cuda::CUresult;
+
+use refusal::{invalid_value, require};
 
 type Result<T = (), E = CUresult> = std::result::Result<T, E>;
-
-/// Fails with the commonest of CUDA's errors unless the arguments are `valid`.
-fn require(valid: bool) -> Result {
-    if valid { Ok(()) } else { Err(CUDA_ERROR_INVALID_VALUE) }
-}
 
 /// A number that no other object of this process has.
 fn unique_id() -> u64 {

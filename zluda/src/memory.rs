@@ -2,36 +2,28 @@
 
 pub mod advice;
 pub mod aliases;
-mod allocator;
 pub mod location;
 pub mod mapping;
-mod migration;
-pub mod pool;
-mod slabs;
+pub mod region;
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use ext::cuda::*;
 use parking_lot::{Mutex, RwLock};
 
-pub use allocator::{Allocator, Block};
 pub use location::Location;
-pub use migration::{Attachment, Migration};
 
-use crate::context::{Context, current};
-use crate::device::Backend;
-use crate::opencl::{Buffer, Placement};
+use crate::context::{Context, Part, captures, current};
+use crate::device::{Buffer, DeviceContext, quarantine};
+use crate::opencl::{MemObject, Placement};
 use crate::os::pages::PAGE_BYTES;
-use crate::stream::capture;
-use crate::{Result, check, require};
+use crate::{Result, invalid_value, require};
 use advice::AdviceMap;
 use aliases::Alias;
 use mapping::Mapping;
-use pool::{Lease, Pool};
-
-pub const PITCH_ALIGNMENT: usize = 512;
 
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
@@ -66,19 +58,28 @@ pub enum Origin {
     Graph,
 }
 
+/// A buffer that an allocation has from a pool.
+pub trait Lease: Any + Send + Sync {
+    /// Hands the buffer back from an allocation of `size` bytes that no work uses any more.
+    fn end(&self, size: usize);
+}
+
+/// Gives back the memory that pools hold, for an allocation that found no room. The first pool sets it.
+pub static RECLAIM: OnceLock<fn()> = OnceLock::new();
+
 /// What keeps an allocation's bytes.
 enum Storage {
     Program,
     /// The program's memory, made reachable for kernels.
     Pinned {
-        _pin: Buffer,
+        _pin: MemObject,
     },
     /// The program's memory, which gets an alias when it is first needed.
     Aliased(Mutex<Option<Arc<Alias>>>),
     Own {
-        _block: Block,
+        _buffer: Buffer,
     },
-    Pool(Lease),
+    Pool(Box<dyn Lease>),
     Mapping(Mapping),
 }
 
@@ -87,7 +88,7 @@ pub struct Allocation {
     pub size: usize,
     pub kind: Kind,
     pub origin: Origin,
-    pub backend: &'static Backend,
+    pub backend: &'static DeviceContext,
     /// Dangling for what belongs to no context: pools, mappings and a library's managed variables.
     pub context: Weak<Context>,
     /// The flags that the program passed.
@@ -100,18 +101,30 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// A description of `block`, not yet in the address space.
-    pub fn of(block: Block, origin: Origin, context: Weak<Context>) -> Self {
+    /// A description of `buffer`, not yet in the address space.
+    pub fn of(buffer: Buffer, origin: Origin, context: Weak<Context>) -> Self {
+        let described = Self::new(
+            buffer.address,
+            buffer.size,
+            buffer.placement.into(),
+            buffer.backend,
+            context,
+        );
+        Self { origin, storage: Storage::Own { _buffer: buffer }, ..described }
+    }
+
+    /// The first `size` bytes of a pool's buffer, not yet in the address space.
+    pub fn leased(buffer: &Buffer, size: usize, lease: Box<dyn Lease>) -> Self {
         let described =
-            Self::new(block.address, block.size, block.placement.into(), block.backend, context);
-        Self { origin, storage: Storage::Own { _block: block }, ..described }
+            Self::new(buffer.address, size, buffer.placement.into(), buffer.backend, Weak::new());
+        Self { storage: Storage::Pool(lease), ..described }
     }
 
     fn new(
         address: u64,
         size: usize,
         kind: Kind,
-        backend: &'static Backend,
+        backend: &'static DeviceContext,
         context: Weak<Context>,
     ) -> Self {
         Self {
@@ -130,29 +143,32 @@ impl Allocation {
     }
 
     /// Enters the allocation into the address space.
-    pub fn publish(self) -> Arc<Self> {
+    pub fn register(self) -> Arc<Self> {
+        if let Some(context) = self.context.upgrade() {
+            context.part::<Owned>();
+        }
         let allocation = Arc::new(self);
-        check::block_given_to_program(allocation.address);
+        quarantine::buffer_given_to_program(allocation.address);
         ALLOCATIONS.write().insert(allocation.address, allocation.clone());
         allocation
     }
 
     /// Takes the allocation out of the address space, and says whether it was still there. The
     /// memory goes with the last reference.
-    pub fn withdraw(&self) -> bool {
+    pub fn unregister(&self) -> bool {
         let mut allocations = ALLOCATIONS.write();
         let present = allocations.get(&self.address).is_some_and(|found| found.id == self.id);
         if present {
-            check::allocation_freed(self.address, self.size);
+            quarantine::allocation_freed(self.address, self.size);
         }
-        let is_withdrawn = present && allocations.remove(&self.address).is_some();
+        let is_removed = present && allocations.remove(&self.address).is_some();
         drop(allocations);
         if let Storage::Aliased(alias) = &self.storage
             && let Some(alias) = alias.lock().take()
         {
             aliases::close(&alias);
         }
-        is_withdrawn
+        is_removed
     }
 
     pub fn end(&self) -> u64 {
@@ -173,8 +189,8 @@ impl Allocation {
         std::iter::successors(Some(self.address), next).any(|reached| reached >= end)
     }
 
-    pub fn pool(&self) -> Option<&Arc<Pool>> {
-        if let Storage::Pool(lease) = &self.storage { Some(&lease.pool) } else { None }
+    pub fn lease(&self) -> Option<&dyn Lease> {
+        if let Storage::Pool(lease) = &self.storage { Some(&**lease) } else { None }
     }
 
     pub fn mapping(&self) -> Option<&Mapping> {
@@ -201,7 +217,7 @@ impl Allocation {
     /// a buffer.
     pub fn device_address(
         &self,
-        locate: impl FnOnce(&Buffer) -> Result<u64>,
+        locate: impl FnOnce(&MemObject) -> Result<u64>,
     ) -> Result<Option<u64>> {
         let Storage::Aliased(alias) = &self.storage else {
             return Ok(self.is_visible_to_kernels().then_some(self.address));
@@ -212,7 +228,8 @@ impl Allocation {
             let first_page = self.address - offset;
             let bytes = (self.end().next_multiple_of(PAGE_BYTES) - first_page) as usize;
             // SAFETY: the program keeps memory that it has registered, and so the pages around it.
-            let buffer = unsafe { Buffer::of_host_pages(&self.backend.opencl, first_page, bytes) }?;
+            let buffer =
+                unsafe { MemObject::of_host_pages(&self.backend.opencl, first_page, bytes) }?;
             *alias = Some(aliases::open(Alias {
                 device: self.backend.device.ordinal,
                 device_address: locate(&buffer)? + offset,
@@ -228,12 +245,12 @@ impl Allocation {
     /// itself has to wait for that.
     pub fn free(&self) -> Result {
         if let Storage::Pool(lease) = &self.storage {
-            require(self.withdraw())?;
-            lease.end(self.size, None);
+            require!(self.unregister())?;
+            lease.end(self.size);
             return Ok(());
         }
         let current = self.await_users()?;
-        require(self.withdraw())?;
+        require!(self.unregister())?;
         current.map_or(Ok(()), |current| current.check())
     }
 
@@ -241,10 +258,13 @@ impl Allocation {
     pub fn await_users(&self) -> Result<Option<Arc<Context>>> {
         let current = current::slot().and_then(|slot| slot.context()).ok();
         if let Some(current) = &current {
-            capture::forbid_unrecorded_call()?;
+            captures::forbid_unrecorded_call()?;
             current.drain()?;
         }
-        let owner = self.context.upgrade().or_else(|| self.backend.device.primary().context().ok());
+        let owner = self
+            .context
+            .upgrade()
+            .or_else(|| crate::context::primary(self.backend.device).context().ok());
         if let Some(owner) =
             owner.filter(|owner| current.as_ref().is_none_or(|it| it.id != owner.id))
         {
@@ -254,17 +274,21 @@ impl Allocation {
     }
 }
 
-/// A block for the program, for which the pools make room if need be.
-pub fn new_block(backend: &'static Backend, placement: Placement, size: usize) -> Result<Block> {
-    let block = match Block::for_program(backend, placement, size) {
+/// A buffer for the program, for which the pools make room if need be.
+pub fn new_buffer(
+    backend: &'static DeviceContext,
+    placement: Placement,
+    size: usize,
+) -> Result<Buffer> {
+    let buffer = match Buffer::for_program(backend, placement, size) {
         Err(CUDA_ERROR_OUT_OF_MEMORY) if size as u64 <= backend.device.properties.memory_bytes => {
-            pool::release_all();
-            Block::for_program(backend, placement, size)
+            RECLAIM.get().inspect(|reclaim| reclaim());
+            Buffer::for_program(backend, placement, size)
         }
         outcome => outcome,
     }?;
-    check::block_given_to_program(block.address);
-    Ok(block)
+    quarantine::buffer_given_to_program(buffer.address);
+    Ok(buffer)
 }
 
 pub fn allocate(
@@ -273,22 +297,22 @@ pub fn allocate(
     size: usize,
     flags: u32,
 ) -> Result<u64> {
-    capture::forbid_unrecorded_call()?;
-    let block = new_block(context.backend, placement, size)?;
+    captures::forbid_unrecorded_call()?;
+    let buffer = new_buffer(context.backend, placement, size)?;
     if let Some(migration) = &context.backend.migration
         && placement == Placement::Shared
         && flags == CU_MEM_ATTACH_HOST.0
     {
-        migration.start_on_host(block.address);
+        migration.start_on_host(buffer.address);
     }
-    let allocation = Allocation::of(block, Origin::Program, Arc::downgrade(context));
-    Ok(Allocation { flags, ..allocation }.publish().address)
+    let allocation = Allocation::of(buffer, Origin::Program, Arc::downgrade(context));
+    Ok(Allocation { flags, ..allocation }.register().address)
 }
 
 pub fn register(context: &Arc<Context>, address: u64, size: usize, flags: u32) -> Result {
-    require(address != 0 && size != 0)?;
-    capture::forbid_unrecorded_call()?;
-    let end = address.checked_add(size as u64).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    require!(address != 0 && size != 0)?;
+    captures::forbid_unrecorded_call()?;
+    let end = address.checked_add(size as u64).ok_or_else(|| invalid_value())?;
     let check_vacant = |all: &BTreeMap<u64, Arc<Allocation>>| match all
         .range(..end)
         .next_back()
@@ -297,7 +321,7 @@ pub fn register(context: &Arc<Context>, address: u64, size: usize, flags: u32) -
         Some((_, other)) if other.kind == Kind::Registered => {
             Err(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
         }
-        other => require(other.is_none()),
+        other => require!(other.is_none()),
     };
     check_vacant(&ALLOCATIONS.read())?;
     // SAFETY: the program keeps memory that it has registered.
@@ -311,6 +335,7 @@ pub fn register(context: &Arc<Context>, address: u64, size: usize, flags: u32) -
     };
     let range =
         Allocation::new(address, size, Kind::Registered, context.backend, Arc::downgrade(context));
+    context.part::<Owned>();
     let mut allocations = ALLOCATIONS.write();
     check_vacant(&allocations)?;
     allocations.insert(address, Arc::new(Allocation { flags, storage, ..range }));
@@ -325,18 +350,25 @@ pub fn find(address: u64) -> Option<Arc<Allocation>> {
 }
 
 /// Those of all allocations and their aliases.
-pub fn ranges() -> Vec<check::Range> {
+pub fn ranges() -> Vec<quarantine::Range> {
     let mut ranges: Vec<_> =
         ALLOCATIONS.read().values().map(|it| [it.address, it.size as u64]).collect();
     ranges.extend(aliases::all().iter().map(|it| [it.device_address, it.size as u64]));
     ranges
 }
 
-/// Frees all of a context's memory. Its work must be complete.
-pub fn release(context: &Context) {
-    let owned = |allocation: &&Arc<Allocation>| std::ptr::eq(allocation.context.as_ptr(), context);
-    let allocations: Vec<_> = ALLOCATIONS.read().values().filter(owned).cloned().collect();
-    for allocation in allocations {
-        allocation.withdraw();
+/// Frees a context's memory when the context ends.
+#[derive(Default)]
+struct Owned;
+
+impl Part for Owned {
+    fn release(&self, context: &Context) -> Result {
+        let owned =
+            |allocation: &&Arc<Allocation>| std::ptr::eq(allocation.context.as_ptr(), context);
+        let allocations: Vec<_> = ALLOCATIONS.read().values().filter(owned).cloned().collect();
+        for allocation in allocations {
+            allocation.unregister();
+        }
+        Ok(())
     }
 }

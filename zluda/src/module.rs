@@ -1,5 +1,9 @@
 //! Modules: an image loaded into one context, with its own variables.
 
+pub mod function;
+pub mod library;
+pub mod reference;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,12 +12,12 @@ use ext::cuda::*;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::code::{Choices, Image, SharedVariables, Variables};
+use crate::code::{AttributeOverrides, Image, SharedVariables, Variables};
 use crate::context::Context;
-use crate::function::Function;
 use crate::handles::{self, Handle, Object};
+use crate::module::function::Function;
+use crate::module::reference::References;
 use crate::settings::SETTINGS;
-use crate::texture::References;
 
 pub struct Module {
     pub handle: Handle,
@@ -48,7 +52,7 @@ impl Module {
         of_library: bool,
     ) -> Result<Arc<Self>> {
         let variables = Arc::new(Variables::new(&image, shared, context)?);
-        Ok(handles::insert_with(Some(context), |handle| {
+        Ok(handles::insert_with(Some(context.id), |handle| {
             let (context, functions) = (context.clone(), Mutex::default());
             let references = References::default();
             Arc::new(Self { handle, context, image, of_library, variables, references, functions })
@@ -68,7 +72,7 @@ impl Module {
             return Ok(function.clone());
         }
         let code = self.image.code(index, self.context.device())?;
-        let function = handles::insert_with(Some(&self.context), |handle| {
+        let function = handles::insert_with(Some(self.context.id), |handle| {
             Arc::new(Function {
                 kernel: Default::default(),
                 handle,
@@ -77,7 +81,7 @@ impl Module {
                 code,
                 variables: self.variables.clone(),
                 legacy: Mutex::default(),
-                choices: Choices::default(),
+                overrides: AttributeOverrides::default(),
                 loaded: SETTINGS.eager_loading.into(),
             })
         });

@@ -15,7 +15,7 @@ use std::{fmt, ptr};
 use ext::cuda::*;
 use ocl_core::ffi::*;
 
-pub use buffer::Buffer;
+pub use buffer::MemObject;
 pub use device::{Device, Kind, Properties, devices};
 pub use memory::{Memory, Placement, Scheme};
 pub use program::{Kernel, Program};

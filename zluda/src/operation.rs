@@ -2,33 +2,30 @@
 //!
 //! An operation is checked when it is made, owns all that it needs, and can run any number of times.
 
+mod blit;
 mod branch;
 mod copy;
 mod fill;
 mod launch;
-mod movers;
-mod region;
-mod words;
+mod mem_ops;
 
 use std::sync::Arc;
 
 use ext::cuda::*;
 
 pub use branch::{Branch, Condition, Form};
-pub use copy::{Completion, Transfer};
+pub use copy::Transfer;
 pub use fill::Fill;
 pub use launch::{Launch, Parameters, Shape};
-pub use movers::Movers;
-pub use region::{Extent, Region, Side};
-pub use words::Words;
+pub use mem_ops::StreamMemOps;
 
 use crate::Result;
-use crate::device::Backend;
-use crate::memory::{Allocation, Attachment};
+use crate::device::{Attachment, DeviceContext};
+use crate::memory::Allocation;
 use crate::opencl::Queue;
 
 /// Things that must stay alive until a queued command is complete.
-pub type Loans = Vec<Box<dyn Send>>;
+pub type InFlight = Vec<Box<dyn Send>>;
 
 /// A call into the program, which is told whether the work before it succeeded.
 pub type HostCall = Arc<dyn Fn(Result) + Send + Sync>;
@@ -38,7 +35,7 @@ pub enum Operation {
     Launch(Launch),
     Copy(Transfer),
     Fill(Fill),
-    Words(Words),
+    MemOps(StreamMemOps),
     Host(HostCall),
     /// The stream puts the chosen operations in its place.
     Branch(Arc<Branch>),
@@ -47,14 +44,21 @@ pub enum Operation {
     Keep(Arc<dyn Send + Sync>),
 }
 
+/// Which family of entry points asked for a copy or a fill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completion {
+    Synchronous,
+    Asynchronous,
+}
+
 impl Operation {
     /// Whether a stream on this backend uses [`Self::run_on_host`] rather than [`Self::enqueue`].
-    pub fn needs_host(&self, backend: &Backend) -> bool {
+    pub fn needs_host(&self, backend: &DeviceContext) -> bool {
         match self {
             Self::Launch(_) | Self::Attach(..) | Self::Keep(_) => false,
             Self::Copy(copy) => copy.needs_host(backend),
             Self::Fill(fill) => fill.needs_host(backend),
-            Self::Words(words) => words.needs_host(backend),
+            Self::MemOps(ops) => ops.needs_host(backend),
             Self::Host(_) | Self::Branch(_) => true,
         }
     }
@@ -68,16 +72,16 @@ impl Operation {
     /// must not wait for one.
     pub fn enqueue(
         &self,
-        backend: &'static Backend,
+        backend: &'static DeviceContext,
         stream: u64,
         queue: &Queue,
-        loans: &mut Loans,
+        in_flight: &mut InFlight,
     ) -> Result {
         match self {
-            Self::Launch(launch) => launch.enqueue(backend, stream, queue, loans),
-            Self::Copy(copy) => copy.enqueue(backend, queue, loans),
+            Self::Launch(launch) => launch.enqueue(backend, stream, queue, in_flight),
+            Self::Copy(copy) => copy.enqueue(backend, queue, in_flight),
             Self::Fill(fill) => fill.enqueue(backend, queue),
-            Self::Words(words) => words.enqueue(backend, queue),
+            Self::MemOps(ops) => ops.enqueue(backend, queue),
             Self::Attach(allocation, attachment) => {
                 if let Some(migration) = &allocation.backend.migration {
                     migration.attach(allocation.address, *attachment);
@@ -85,7 +89,7 @@ impl Operation {
                 Ok(())
             }
             Self::Keep(kept) => {
-                loans.push(Box::new(kept.clone()));
+                in_flight.push(Box::new(kept.clone()));
                 Ok(())
             }
             Self::Host(_) | Self::Branch(_) => Err(CUDA_ERROR_ILLEGAL_STATE),
@@ -99,7 +103,7 @@ impl Operation {
             Self::Branch(_) => status,
             Self::Copy(copy) => status.and_then(|()| copy.run_on_host()),
             Self::Fill(fill) => status.and_then(|()| fill.run_on_host()),
-            Self::Words(words) => status.and_then(|()| words.run_on_host()),
+            Self::MemOps(words) => status.and_then(|()| words.run_on_host()),
             Self::Host(call) => {
                 call(status);
                 Ok(())

@@ -1,11 +1,13 @@
-//! Streams: a [`Timeline`] of work each, with CUDA's rules for ordering and capture on top.
+//! Streams: a [`SubmissionQueue`] of work each, with CUDA's rules for ordering and capture on top.
 
 mod attributes;
-pub mod capture;
-mod marker;
+mod capture;
+mod event;
+mod fence;
 mod queues;
 mod set;
-mod timeline;
+mod submission;
+mod transfers;
 mod workers;
 
 use std::cell::Cell;
@@ -16,17 +18,18 @@ use ext::cuda::*;
 use parking_lot::Mutex;
 
 pub use attributes::{Attributes, GREATEST_PRIORITY};
-pub use marker::Marker;
+pub use fence::Fence;
 pub use set::Streams;
-pub use timeline::may_wait as outside_host_function;
+pub use submission::may_wait as outside_host_function;
 
 use crate::Result;
-use crate::context::Context;
+use crate::context::{Context, captures};
 use crate::handles::{self, Object};
 use crate::operation::Operation;
 use crate::settings::SETTINGS;
-use capture::Capture;
-use timeline::Timeline;
+pub use capture::{Dependencies, Point, Recorder};
+pub use event::Event;
+use submission::SubmissionQueue;
 
 thread_local! {
     /// The entry point being served is a `_ptds` or `_ptsz` variant.
@@ -46,11 +49,11 @@ pub struct Stream {
     pub kind: Kind,
     pub attributes: Mutex<Attributes>,
     pub id: u64,
-    timeline: Arc<Timeline>,
+    queue: Arc<SubmissionQueue>,
     /// The position in the legacy stream that this stream has waited for, and the reverse.
     legacy_seen: AtomicU64,
     seen_by_legacy: AtomicU64,
-    capture: Mutex<Option<Arc<Capture>>>,
+    capture: Mutex<Option<Arc<dyn Recorder>>>,
     /// No more work will come, so the context may drop the stream once it is idle.
     retired: AtomicBool,
 }
@@ -83,7 +86,7 @@ impl Stream {
             kind,
             attributes: Mutex::new(Attributes::new(priority)),
             id,
-            timeline: Timeline::new(context, id, priority < 0)?,
+            queue: SubmissionQueue::new(context, id, priority < 0)?,
             legacy_seen: AtomicU64::new(0),
             seen_by_legacy: AtomicU64::new(0),
             capture: Mutex::new(None),
@@ -93,18 +96,18 @@ impl Stream {
 
     /// Queues an operation, or records it if the stream is being captured.
     pub fn submit(&self, operation: Operation) -> Result {
-        if self.is_capturing() {
-            return self.add_to_capture(|_, _| Ok(operation.into()));
+        if let Some(recorder) = self.recorder() {
+            return recorder.record(self, operation);
         }
         let blocks = SETTINGS.launch_blocking && matches!(operation, Operation::Launch(_));
         self.prepare()?;
-        self.timeline.run(operation)?;
+        self.queue.run(operation)?;
         if blocks { self.finish() } else { Ok(()) }
     }
 
     /// Runs an operation that borrows the program's memory, and waits for it. A capture records it.
     pub fn submit_and_wait(&self, operation: Operation) -> Result {
-        timeline::may_wait()?;
+        submission::may_wait()?;
         // Intel's driver can block while it queues a copy. If the copy engine waits for a kernel
         // and the GPU is reset, it never returns.
         if self.context.device().profile.engines.copy.is_some() && !self.is_capturing() {
@@ -116,23 +119,23 @@ impl Stream {
         submitted.and(if self.is_capturing() { Ok(()) } else { self.finish() })
     }
 
-    /// A marker that completes after the work submitted so far, and notes the time.
-    pub fn record(&self) -> Result<Arc<Marker>> {
+    /// A fence that completes after the work submitted so far, and notes the time.
+    pub fn record(&self) -> Result<Arc<Fence>> {
         self.refuse_in_capture()?;
         self.prepare()?;
-        self.timeline.record()
+        self.queue.record()
     }
 
     /// Programs time a launch by an event before it, and NVIDIA's driver builds no kernel there.
     pub fn discount_build(&self) -> Result {
-        if self.is_capturing() { Ok(()) } else { self.timeline.restart_clock() }
+        if self.is_capturing() { Ok(()) } else { self.queue.restart_clock() }
     }
 
-    /// Holds later work until the marker completes.
-    pub fn follow(&self, marker: Arc<Marker>) -> Result {
+    /// Holds later work until the fence completes.
+    pub fn follow(&self, fence: Arc<Fence>) -> Result {
         self.refuse_in_capture()?;
         self.prepare()?;
-        self.timeline.follow(marker)
+        self.queue.follow(fence)
     }
 
     pub fn synchronize(&self) -> Result {
@@ -142,14 +145,14 @@ impl Stream {
 
     pub fn is_idle(&self) -> Result<bool> {
         self.prepare_to_observe()?;
-        let idle = self.timeline.poll()?;
+        let idle = self.queue.poll()?;
         self.context.after_wait()?;
         Ok(idle)
     }
 
     /// Work is waiting for the host, perhaps for the calling thread itself.
     pub fn is_held(&self) -> bool {
-        self.timeline.is_held()
+        self.queue.is_held()
     }
 
     pub fn retire(&self) {
@@ -161,7 +164,7 @@ impl Stream {
     }
 
     fn finish(&self) -> Result {
-        self.timeline.wait()?;
+        self.queue.wait()?;
         self.context.after_wait()
     }
 
@@ -170,7 +173,7 @@ impl Stream {
         if self.kind == Kind::Legacy {
             self.prepare()?;
         }
-        capture::forbid_unrecorded_call()
+        captures::forbid_unrecorded_call()
     }
 
     /// Adds the waits that the legacy stream implies, ahead of new work.
@@ -178,7 +181,7 @@ impl Stream {
         self.context.check()?;
         match self.kind {
             Kind::Legacy => {
-                for other in self.context.streams.of_kind(Kind::Blocking) {
+                for other in self.context.part::<Streams>().of_kind(Kind::Blocking) {
                     if other.invalidate_capture() {
                         return Err(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
                     }
@@ -186,7 +189,7 @@ impl Stream {
                 }
                 Ok(())
             }
-            Kind::Blocking => match self.context.streams.existing_legacy() {
+            Kind::Blocking => match self.context.part::<Streams>().existing_legacy() {
                 Some(legacy) => self.catch_up(&legacy, &self.legacy_seen),
                 None => Ok(()),
             },
@@ -196,10 +199,10 @@ impl Stream {
 
     /// Waits for the work of `other` that lies past the position `seen`.
     fn catch_up(&self, other: &Self, seen: &AtomicU64) -> Result {
-        if other.timeline.has_work_after(seen.load(Ordering::Acquire)) {
-            let marker = other.timeline.end()?;
-            let position = marker.position;
-            self.timeline.follow(marker)?;
+        if other.queue.has_work_after(seen.load(Ordering::Acquire)) {
+            let fence = other.queue.end()?;
+            let position = fence.position;
+            self.queue.follow(fence)?;
             seen.fetch_max(position, Ordering::AcqRel);
         }
         Ok(())

@@ -3,10 +3,8 @@
 //! An array is plain device memory, and a texture is a descriptor that the translator's code reads.
 
 mod array;
-mod description;
+pub mod description;
 mod format;
-pub mod limits;
-mod reference;
 mod srgb;
 
 use std::collections::HashMap;
@@ -19,13 +17,11 @@ use ptx::abi::texture::{descriptor, table};
 pub use array::{Array, Mipmap};
 pub use description::{Description, Resource, TEXTURE_ALIGNMENT};
 pub use format::Format;
-pub use reference::{References, SurfaceReference, TextureReference};
 
-use crate::Result;
-use crate::context::Context;
-use crate::device::Backend;
-use crate::memory::Block;
+use crate::context::{Context, Part};
+use crate::device::{Buffer, DeviceContext};
 use crate::opencl::Placement;
+use crate::{Result, invalid_value};
 
 /// Once this many textures are destroyed, the next to be made waits so that it can reuse them.
 const MAX_RETIRED: usize = 4096;
@@ -34,7 +30,7 @@ const MAX_RETIRED: usize = 4096;
 #[derive(Default)]
 pub struct Textures {
     /// `Implicit::Textures`, made when it is first needed.
-    table: OnceLock<Block>,
+    table: OnceLock<Buffer>,
     state: Mutex<State>,
 }
 
@@ -51,26 +47,28 @@ struct State {
 struct Entry {
     /// The index, and above it a count of the entry's uses, which makes old handles stale.
     number: u32,
-    descriptor: Block,
+    descriptor: Buffer,
 }
 
+impl Part for Textures {}
+
 impl Textures {
-    fn table(&self, backend: &'static Backend) -> Result<&Block> {
+    fn table(&self, backend: &'static DeviceContext) -> Result<&Buffer> {
         if let Some(table) = self.table.get() {
             return Ok(table);
         }
-        let block = Block::zeroed(backend, Placement::Device, table::BYTES as usize)?;
+        let buffer = Buffer::zeroed(backend, Placement::Device, table::BYTES as usize)?;
         let colours: Vec<u8> =
             (0..=255).flat_map(|code| srgb::decode(code).to_le_bytes()).collect();
-        block.write([(table::SRGB.into(), &colours[..])])?;
-        Ok(self.table.get_or_init(|| block))
+        buffer.write([(table::SRGB.into(), &colours[..])])?;
+        Ok(self.table.get_or_init(|| buffer))
     }
 
     pub fn table_address(&self, context: &Context) -> Result<u64> {
         Ok(self.table(context.backend)?.address)
     }
 
-    fn take_entry(&self, context: &Context, table: &Block) -> Result<Entry> {
+    fn take_entry(&self, context: &Context, table: &Buffer) -> Result<Entry> {
         let mut state = self.state.lock();
         let is_full = state.entry_count == table::CAPACITY - 1;
         if state.vacant.is_empty() && (is_full || state.retired.len() >= MAX_RETIRED) {
@@ -87,7 +85,7 @@ impl Textures {
             return Err(CUDA_ERROR_OUT_OF_MEMORY);
         }
         let descriptor =
-            Block::new(context.backend, Placement::Device, descriptor::BYTES as usize)?;
+            Buffer::new(context.backend, Placement::Device, descriptor::BYTES as usize)?;
         state.entry_count += 1;
         let number = state.entry_count;
         drop(state);
@@ -109,7 +107,7 @@ impl Textures {
 
     pub fn description(&self, handle: u64) -> Result<Description> {
         let state = self.state.lock();
-        state.live.get(&handle).map(|(_, it)| it.clone()).ok_or(CUDA_ERROR_INVALID_VALUE)
+        state.live.get(&handle).map(|(_, it)| it.clone()).ok_or_else(|| invalid_value())
     }
 
     /// As on NVIDIA's driver, a handle that names nothing is no error.

@@ -7,7 +7,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::line::{Digits, Line};
+use crate::line::Line;
 use crate::sink::Sink;
 use crate::value::{Parameter, Value};
 
@@ -53,9 +53,8 @@ pub struct Log {
     running: Vec<(u32, &'static str)>,
 }
 
-/// With zeros before them if there are not `least` digits.
-fn nanoseconds(time: Duration, least: usize) -> Digits {
-    Digits::decimal(time.as_nanos() as u64, least)
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos() as u64
 }
 
 impl Log {
@@ -91,22 +90,22 @@ impl Log {
         }
         self.begin_lines(call.thread, call.start);
         let (text, json) = (&mut self.text.line, &mut self.json.line);
-        let (timeline, duration) = (&mut self.timeline.line, nanoseconds(call.duration, 4));
+        let (timeline, duration) = (&mut self.timeline.line, nanoseconds(call.duration));
         text.put(call.name).put("(");
-        json.put(r#","duration_ns":"#).digits(nanoseconds(call.duration, 1));
+        json.put(r#","duration_ns":"#).number(nanoseconds(call.duration));
         json.put(r#","call":""#).put(call.name).put(r#"","arguments":{"#);
         for (index, (parameter, &value)) in call.parameters.iter().zip(call.arguments).enumerate() {
             if index > 0 {
                 text.put(", ");
                 json.put(",");
             }
-            text.short(&parameter.name).put("=");
-            json.put("\"").short(&parameter.name).put("\":");
+            text.put(parameter.name).put("=");
+            json.put("\"").put(parameter.name).put("\":");
             text.value(json, value);
         }
         text.put(") = ").value(json.put(r#"},"result":"#), call.result);
-        text.put(" <").fraction(duration, 3, 1).put(">");
-        timeline.put(r#","ph":"X","dur":"#).fraction(duration, 3, 3);
+        text.put(" <").fraction(duration / 100, 1).put(">");
+        timeline.put(r#","ph":"X","dur":"#).fraction(duration, 3);
         timeline.put(r#","name":""#).put(call.name).put("\"");
         if let Some((key, detail)) = call.detail {
             let start = json.put(",").0.len();
@@ -136,11 +135,11 @@ impl Log {
     }
 
     fn begin_lines(&mut self, thread: u32, time: Duration) {
-        let (padded, plain) = (nanoseconds(time, 10), nanoseconds(time, 1));
-        self.text.line.put("\n").fraction(padded, 9, 6).put(" ").number(thread).put(" ");
-        self.json.line.put("\n{\"thread\":").number(thread).put(r#","start_ns":"#).digits(plain);
+        let time = nanoseconds(time);
+        self.text.line.put("\n").fraction(time / 1000, 6).put(" ").number(thread).put(" ");
+        self.json.line.put("\n{\"thread\":").number(thread).put(r#","start_ns":"#).number(time);
         self.timeline.line.put(",\n{\"pid\":1,\"tid\":").number(thread);
-        self.timeline.line.put(r#","ts":"#).fraction(nanoseconds(time, 4), 3, 3);
+        self.timeline.line.put(r#","ts":"#).fraction(time, 3);
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -8,8 +8,6 @@ use std::fmt::Debug;
 
 use ext::cuda::*;
 
-use crate::line::Short;
-
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     Unsigned(u64),
@@ -22,7 +20,7 @@ pub enum Value<'a> {
 
 /// What the name and the type's name tell beyond the type.
 pub struct Parameter {
-    pub name: Short,
+    pub name: &'static str,
     is_device_address: bool,
     /// A pointer to a list, which may be empty, or to something that a success need not fill.
     is_opaque: bool,
@@ -53,10 +51,10 @@ const fn is_opaque(name: &str) -> bool {
 impl Parameter {
     pub const fn new(name: &'static str, type_name: &str) -> Self {
         Self {
-            name: Short::new(match name.as_bytes() {
+            name: match name.as_bytes() {
                 [.., b'_'] => name.split_at(name.len() - 1).0,
                 _ => name,
-            }),
+            },
             is_device_address: ends_with(type_name, "CUdeviceptr"),
             is_opaque: is_opaque(name),
         }

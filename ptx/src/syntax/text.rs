@@ -36,13 +36,7 @@ impl Text {
             bytes.truncate(string.count_bytes());
         }
         limits::check(bytes.len() as u64, limits::UNIT_BYTES, "bytes of PTX in one unit")?;
-        if bytes.starts_with(b"\xef\xbb\xbf") {
-            bytes[..3].fill(b' ');
-        }
-        let contents = String::from_utf8(bytes).unwrap_or_else(|error| {
-            let ascii = |&byte: &u8| if byte.is_ascii() { byte as char } else { '?' };
-            error.as_bytes().iter().map(ascii).collect()
-        });
+        let contents = encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0.into_owned();
         Ok(Self { name, contents: contents.into() })
     }
 

@@ -2,8 +2,11 @@
 
 use super::copy::{Anywhere, OnDevice};
 use super::prelude::*;
-use crate::operation::{Completion, Region, Transfer};
-use crate::texture::{Array, Format, Mipmap, limits};
+use crate::device::texture_limits;
+use crate::invalid_value;
+use crate::memory::region::Region;
+use crate::operation::{Completion, Transfer};
+use crate::texture::{Array, Format, Mipmap};
 
 pub fn cuArray3DCreate_v2(array: Out<CUarray>, shape: &CUDA_ARRAY3D_DESCRIPTOR) -> Result {
     array.set(Array::create(&Context::current()?, *shape)?)
@@ -37,7 +40,7 @@ pub fn cuMipmappedArrayCreate(
 }
 
 pub fn cuMipmappedArrayGetLevel(array: Out<CUarray>, mipmap: Arc<Mipmap>, level: c_uint) -> Result {
-    array.set(mipmap.levels.get(level as usize).ok_or(CUDA_ERROR_INVALID_VALUE)?.0.raw())
+    array.set(mipmap.levels.get(level as usize).ok_or_else(|| invalid_value())?.0.raw())
 }
 
 pub fn cuMipmappedArrayDestroy(mipmap: CUmipmappedArray) -> Result {
@@ -83,7 +86,7 @@ pub fn cuDeviceGetTexture1DLinearMaxWidth(
     channels: c_uint,
     _: &'static Device,
 ) -> Result {
-    width.set(limits::linear_width(Format::new(format, channels)?.texel_bytes()))
+    width.set(texture_limits::linear_width(Format::new(format, channels)?.texel_bytes()))
 }
 
 /// Bytes of an array's first row.

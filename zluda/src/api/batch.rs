@@ -2,12 +2,14 @@
 
 use super::copy::transfer_3d;
 use super::prelude::*;
-use crate::operation::{Completion, Region, Side, Transfer};
+use crate::invalid_value;
+use crate::memory::region::{Region, Side};
+use crate::operation::{Completion, Transfer};
 use crate::stream::Kind;
 
 /// The checks that all batches share.
 pub(super) fn begin(count: usize, flags: c_ulonglong, stream: &Stream) -> Result {
-    require(count > 0 && flags == 0 && stream.kind != Kind::Legacy)?;
+    require!(count > 0 && flags == 0 && stream.kind != Kind::Legacy)?;
     stream.context.check()?;
     stream.refuse_in_capture()
 }
@@ -22,10 +24,10 @@ pub(super) unsafe fn spread<'a, T: 'a>(
     length: usize,
     count: usize,
 ) -> Result<impl Iterator<Item = &'a T>> {
-    require(length <= count)?;
+    require!(length <= count)?;
     // SAFETY: the caller's promise.
     let (values, firsts) = unsafe { (values.read(length)?, firsts.read(length)?) };
-    require(
+    require!(
         firsts.first() == Some(&0)
             && firsts.is_sorted_by(|a, b| a < b)
             && firsts[length - 1] < count,
@@ -34,7 +36,7 @@ pub(super) unsafe fn spread<'a, T: 'a>(
 }
 
 fn submit(copy: Transfer, order: CUmemcpySrcAccessOrder, flags: c_uint, stream: &Stream) -> Result {
-    require(!copy.to.is_empty() && flags & !CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE.0 == 0)?;
+    require!(!copy.to.is_empty() && flags & !CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE.0 == 0)?;
     match order {
         // Pageable memory is always read before the call returns.
         CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL if copy.from.allocation.is_some() => {
@@ -43,7 +45,7 @@ fn submit(copy: Transfer, order: CUmemcpySrcAccessOrder, flags: c_uint, stream: 
         CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL
         | CU_MEMCPY_SRC_ACCESS_ORDER_STREAM
         | CU_MEMCPY_SRC_ACCESS_ORDER_ANY => copy,
-        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        _ => return Err(invalid_value()),
     }
     .submit(stream, Completion::Asynchronous)
 }
@@ -156,7 +158,7 @@ pub unsafe fn cuMemcpy3DWithAttributesAsync(
     flags: c_ulonglong,
     stream: Arc<Stream>,
 ) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     // SAFETY: the program describes its own memory.
     submit(unsafe { transfer_3d(&in_bytes(copy)?) }?, copy.srcAccessOrder, copy.flags, &stream)
 }
@@ -170,14 +172,14 @@ fn element_bytes(operand: &CUmemcpy3DOperand) -> Result<Option<usize>> {
             let array = crate::texture::Array::operand(unsafe { operand.op.array.array })?;
             Ok(Some(array.format.texel_bytes()))
         }
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
 /// A batch counts elements, where other copies count bytes.
 fn in_bytes(copy: &CUDA_MEMCPY3D_BATCH_OP) -> Result<CUDA_MEMCPY3D> {
     let (from, to) = (element_bytes(&copy.src)?, element_bytes(&copy.dst)?);
-    require(from.zip(to).is_none_or(|(from, to)| from == to))?;
+    require!(from.zip(to).is_none_or(|(from, to)| from == to))?;
     let bytes = |elements: usize| elements.saturating_mul(from.or(to).unwrap_or(1));
     // SAFETY: any bits are integers and addresses. An operand's type says which of them count.
     let [(source, source_array), (target, target_array)] =

@@ -3,34 +3,35 @@
 use std::sync::atomic::Ordering;
 
 use super::prelude::*;
-use crate::context::{Slot, current};
-use crate::event::Event;
-use crate::stream::{GREATEST_PRIORITY, Streams};
+use crate::context::{ContextHandle, Limit, current};
+use crate::invalid_value;
+use crate::services::Services;
+use crate::stream::{Event, GREATEST_PRIORITY, Streams};
 
 /// What NVIDIA's driver reports for every context since CUDA 3.2.
 const API_VERSION: c_uint = 3020;
 
 pub fn cuDevicePrimaryCtxRetain(context: Out<CUcontext>, device: &'static Device) -> Result {
-    device.primary().retain()?;
-    context.set(device.primary().handle.raw())
+    crate::context::primary(device).retain()?;
+    context.set(crate::context::primary(device).handle.raw())
 }
 
 pub fn cuDevicePrimaryCtxRelease_v2(device: &'static Device) -> Result {
-    device.primary().release().map(drop)
+    crate::context::primary(device).release().map(drop)
 }
 
 pub fn cuDevicePrimaryCtxReset_v2(device: &'static Device) -> Result {
-    device.primary().reset()
+    crate::context::primary(device).reset()
 }
 
 pub fn cuDevicePrimaryCtxSetFlags_v2(device: &'static Device, flags: c_uint) -> Result {
-    device.primary().set_flags(flags)
+    crate::context::primary(device).set_flags(flags)
 }
 
 pub fn cuDevicePrimaryCtxSetFlags(device: &'static Device, flags: c_uint) -> Result {
-    match device.primary().context() {
+    match crate::context::primary(device).context() {
         Ok(_) => Err(CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE),
-        Err(_) => device.primary().set_flags(flags),
+        Err(_) => crate::context::primary(device).set_flags(flags),
     }
 }
 
@@ -39,12 +40,12 @@ pub fn cuDevicePrimaryCtxGetState(
     flags: Out<c_uint>,
     active: Out<c_int>,
 ) -> Result {
-    flags.set(device.primary().flags())?;
-    active.set(device.primary().context().is_ok().into())
+    flags.set(crate::context::primary(device).flags())?;
+    active.set(crate::context::primary(device).context().is_ok().into())
 }
 
 pub fn cuCtxCreate_v2(context: Out<CUcontext>, flags: c_uint, device: &'static Device) -> Result {
-    let slot = Slot::create(device, flags)?;
+    let slot = ContextHandle::create(device, flags)?;
     current::push(slot.handle);
     context.set(slot.handle.raw())
 }
@@ -57,7 +58,7 @@ pub fn cuCtxCreate_v3(
     device: &'static Device,
 ) -> Result {
     match affinity_count {
-        ..0 => Err(CUDA_ERROR_INVALID_VALUE),
+        ..0 => Err(invalid_value()),
         0 => cuCtxCreate_v2(context, flags, device),
         1.. => Err(CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY),
     }
@@ -76,16 +77,16 @@ pub fn cuCtxCreate_v4(
     cuCtxCreate_v3(context, it.execAffinityParams, it.numExecAffinityParams, flags, device)
 }
 
-fn non_null(context: CUcontext) -> Result<Arc<Slot>> {
-    require(!context.is_null())?;
+fn non_null(context: CUcontext) -> Result<Arc<ContextHandle>> {
+    require!(!context.is_null())?;
     handles::get(context.into())
 }
 
-fn created(context: CUcontext) -> Result<Arc<Slot>> {
+fn created(context: CUcontext) -> Result<Arc<ContextHandle>> {
     Some(non_null(context)?).filter(|slot| !slot.is_primary).ok_or(CUDA_ERROR_INVALID_CONTEXT)
 }
 
-fn pop_if_current(slot: &Slot) {
+fn pop_if_current(slot: &ContextHandle) {
     if current::handle() == Some(slot.handle) {
         current::pop();
     }
@@ -99,7 +100,7 @@ pub fn cuCtxDestroy_v2(context: CUcontext) -> Result {
 }
 
 pub fn cuCtxAttach(context: Out<CUcontext>, flags: c_uint) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     let slot = current::slot()?;
     slot.retain()?;
     context.set(slot.handle.raw())
@@ -152,14 +153,14 @@ pub fn cuCtxSynchronize() -> Result {
     cuCtxSynchronize_v2(std::ptr::null_mut())
 }
 
-pub fn cuCtxRecordEvent(slot: Arc<Slot>, event: Arc<Event>) -> Result {
+pub fn cuCtxRecordEvent(slot: Arc<ContextHandle>, event: Arc<Event>) -> Result {
     Streams::join(&slot.context()?, |stream| event.record(stream))
 }
 
-pub fn cuCtxWaitEvent(slot: Arc<Slot>, event: Arc<Event>) -> Result {
+pub fn cuCtxWaitEvent(slot: Arc<ContextHandle>, event: Arc<Event>) -> Result {
     let context = slot.context()?;
     context.check()?;
-    event.marker()?.map_or(Ok(()), |marker| context.streams.follow(&marker))
+    event.fence()?.map_or(Ok(()), |fence| context.part::<Streams>().follow(&fence))
 }
 
 pub fn cuCtxGetApiVersion(context: CUcontext, version: Out<c_uint>) -> Result {
@@ -180,12 +181,13 @@ pub fn cuCtxSetFlags(flags: c_uint) -> Result {
 }
 
 pub fn cuCtxGetLimit(value: Out<usize>, limit: CUlimit) -> Result {
-    value.set(Context::current()?.limits.get(limit)?)
+    value.set(Context::current()?.limits.get(Limit::from_c(limit)?))
 }
 
 pub fn cuCtxSetLimit(limit: CUlimit, value: usize) -> Result {
     let context = Context::current()?;
-    require(!context.services.has_fixed(limit))?;
+    let limit = Limit::from_c(limit)?;
+    require!(!context.part::<Services>().has_fixed(limit))?;
     context.limits.set(limit, value)
 }
 
@@ -194,7 +196,7 @@ pub fn cuCtxGetCacheConfig(config: Out<CUfunc_cache>) -> Result {
 }
 
 pub fn cuCtxSetCacheConfig(config: CUfunc_cache) -> Result {
-    require(config.name().is_some())?;
+    require!(config.name().is_some())?;
     Context::current()?.cache_config.store(config.0, Ordering::Relaxed);
     Ok(())
 }
@@ -207,7 +209,7 @@ pub fn cuCtxGetSharedMemConfig(config: Out<CUsharedconfig>) -> Result {
 
 pub fn cuCtxSetSharedMemConfig(config: CUsharedconfig) -> Result {
     Context::current()?;
-    require(config.name().is_some())
+    require!(config.name().is_some())
 }
 
 /// The device's attributes allow no persisting lines, so there are none to reset.

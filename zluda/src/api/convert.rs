@@ -8,7 +8,7 @@ use ext::cuda::*;
 
 use crate::device::Device;
 use crate::handles::Object;
-use crate::{Result, driver, require};
+use crate::{Result, require};
 
 /// A type that an entry point may take in place of the C type `C`.
 pub trait FromC<C>: Sized {
@@ -34,20 +34,20 @@ pub struct Given<T>(pub Arc<T>);
 
 impl<T: Object> FromC<*mut T::Opaque> for Given<T> {
     unsafe fn from_c(handle: *mut T::Opaque) -> Result<Self> {
-        require(!handle.is_null())?;
+        require!(!handle.is_null())?;
         T::resolve(handle).map(Self)
     }
 }
 
 impl FromC<CUdevice> for &'static Device {
     unsafe fn from_c(ordinal: CUdevice) -> Result<Self> {
-        driver::device(ordinal)
+        crate::device::get(ordinal)
     }
 }
 
 impl<T> FromC<*const T> for &T {
     unsafe fn from_c(pointer: *const T) -> Result<Self> {
-        require(pointer.is_aligned())?;
+        require!(pointer.is_aligned())?;
         // SAFETY: the caller's promise.
         unsafe { pointer.as_ref() }.ok_or(CUDA_ERROR_INVALID_VALUE)
     }
@@ -62,7 +62,7 @@ impl<T> FromC<*mut T> for &T {
 
 impl<T> FromC<*mut T> for &mut T {
     unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        require(pointer.is_aligned())?;
+        require!(pointer.is_aligned())?;
         // SAFETY: the caller's promise.
         unsafe { pointer.as_mut() }.ok_or(CUDA_ERROR_INVALID_VALUE)
     }
@@ -70,7 +70,7 @@ impl<T> FromC<*mut T> for &mut T {
 
 impl<T> FromC<*mut T> for Option<&mut T> {
     unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        require(pointer.is_aligned())?;
+        require!(pointer.is_aligned())?;
         // SAFETY: the caller's promise.
         Ok(unsafe { pointer.as_mut() })
     }
@@ -78,7 +78,7 @@ impl<T> FromC<*mut T> for Option<&mut T> {
 
 impl FromC<*const c_char> for &CStr {
     unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
-        require(!pointer.is_null())?;
+        require!(!pointer.is_null())?;
         // SAFETY: the caller's promise.
         Ok(unsafe { CStr::from_ptr(pointer) })
     }
@@ -126,13 +126,13 @@ pub struct Array<T>(*mut T);
 
 impl<T> FromC<*mut T> for Array<T> {
     unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        require(pointer.is_aligned()).map(|()| Self(pointer))
+        require!(pointer.is_aligned()).map(|()| Self(pointer))
     }
 }
 
 impl<T> FromC<*const T> for Array<T> {
     unsafe fn from_c(pointer: *const T) -> Result<Self> {
-        require(pointer.is_aligned()).map(|()| Self(pointer.cast_mut()))
+        require!(pointer.is_aligned()).map(|()| Self(pointer.cast_mut()))
     }
 }
 
@@ -147,7 +147,7 @@ impl<T> Array<T> {
         if length == 0 {
             return Ok(&[]);
         }
-        require(!self.is_null() && length <= isize::MAX as usize / size_of::<T>())?;
+        require!(!self.is_null() && length <= isize::MAX as usize / size_of::<T>())?;
         // SAFETY: the caller's promise.
         Ok(unsafe { std::slice::from_raw_parts(self.0, length) })
     }
@@ -157,7 +157,7 @@ impl<T> Array<T> {
     /// # Safety
     /// The array is writable and has this length.
     pub unsafe fn fill(self, length: usize, items: impl IntoIterator<Item = T>) -> Result {
-        require(length == 0 || !self.is_null())?;
+        require!(length == 0 || !self.is_null())?;
         for (index, item) in items.into_iter().take(length).enumerate() {
             // SAFETY: the caller's promise.
             unsafe { self.0.add(index).write(item) };

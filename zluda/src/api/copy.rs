@@ -1,9 +1,11 @@
 //! Linear, 2-D and 3-D copies.
 
 use super::prelude::*;
-use crate::context::Slot;
+use crate::context::ContextHandle;
 use crate::handles::Object;
-use crate::operation::{Completion, Extent, Region, Side, Transfer};
+use crate::invalid_value;
+use crate::memory::region::{Extent, Region, Side};
+use crate::operation::{Completion, Transfer};
 
 /// An address that the program vouches for, should it be pageable memory.
 #[derive(Clone, Copy)]
@@ -54,7 +56,10 @@ linear_copies! {
 
 /// The addresses say where the memory is, so a peer copy's contexts may be null.
 fn check_peers(contexts: [CUcontext; 2]) -> Result {
-    contexts.into_iter().filter(|it| !it.is_null()).try_for_each(|it| Slot::resolve(it).map(drop))
+    contexts
+        .into_iter()
+        .filter(|it| !it.is_null())
+        .try_for_each(|it| ContextHandle::resolve(it).map(drop))
 }
 
 /// Copies in order with the work of both sides' contexts.
@@ -136,7 +141,7 @@ impl Endpoint {
             CU_MEMORYTYPE_ARRAY => {
                 return crate::texture::Array::operand(self.array)?.region(self.origin, extent);
             }
-            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+            _ => return Err(invalid_value()),
         };
         let [x, y, z] = self.origin;
         let or_packed = |given: usize, packed: usize| if given == 0 { packed } else { given };
@@ -145,13 +150,13 @@ impl Endpoint {
         // A lone row, or a lone slice, may start anywhere.
         let [width, rows, slices] = extent;
         let rows_fit = pitch >= width.saturating_add(if rows > 1 || slices > 1 { x } else { 0 });
-        require(
+        require!(
             extent.contains(&0) || rows_fit && (slices == 1 || height >= rows.saturating_add(y)),
         )?;
         let slice_pitch = pitch.saturating_mul(height);
         let offset =
             x.saturating_add(y.saturating_mul(pitch)).saturating_add(z.saturating_mul(slice_pitch));
-        require(base != 0 || extent.contains(&0))?;
+        require!(base != 0 || extent.contains(&0))?;
         // SAFETY: the caller's promise.
         unsafe {
             Region::new(side, base.saturating_add(offset as u64), [pitch, slice_pitch], extent)

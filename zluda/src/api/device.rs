@@ -2,10 +2,10 @@
 
 use super::prelude::*;
 use crate::device::MAX_GRID;
-use crate::driver;
+use crate::invalid_value;
 
 pub fn cuDeviceGetCount(count: Out<c_int>) -> Result {
-    count.set(driver::devices().len() as c_int)
+    count.set(crate::device::all().len() as c_int)
 }
 
 pub fn cuDeviceGet(out: Out<CUdevice>, device: &Device) -> Result {
@@ -13,7 +13,7 @@ pub fn cuDeviceGet(out: Out<CUdevice>, device: &Device) -> Result {
 }
 
 unsafe fn give_text(buffer: Array<c_char>, size: c_int, text: &str) -> Result {
-    require(size > 0)?;
+    require!(size > 0)?;
     // SAFETY: the program gives the buffer's size.
     unsafe { buffer.fill_with_text(size as usize, text) }.map(drop)
 }
@@ -30,8 +30,8 @@ pub unsafe fn cuDeviceGetPCIBusId(id: Array<c_char>, size: c_int, device: &Devic
 }
 
 pub fn cuDeviceGetByPCIBusId(out: Out<CUdevice>, id: &CStr) -> Result {
-    let pci = parse_pci_address(&id.to_string_lossy()).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-    let device = driver::devices().iter().find(|device| device.pci == pci);
+    let pci = parse_pci_address(&id.to_string_lossy()).ok_or_else(|| invalid_value())?;
+    let device = crate::device::all().iter().find(|device| device.pci == pci);
     out.set(device.ok_or(CUDA_ERROR_INVALID_DEVICE)?.ordinal)
 }
 

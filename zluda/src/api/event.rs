@@ -1,14 +1,14 @@
 //! Events.
 
 use super::prelude::*;
-use crate::event::Event;
 use crate::graph::Work;
+use crate::stream::Event;
 
 pub fn cuEventCreate(event: Out<CUevent>, flags: c_uint) -> Result {
     let context = Context::current()?;
     let timed = flags & CU_EVENT_DISABLE_TIMING.0 == 0;
     let known = CU_EVENT_BLOCKING_SYNC.0 | CU_EVENT_DISABLE_TIMING.0 | CU_EVENT_INTERPROCESS.0;
-    require(flags & !known == 0 && !(timed && flags & CU_EVENT_INTERPROCESS.0 != 0))?;
+    require!(flags & !known == 0 && !(timed && flags & CU_EVENT_INTERPROCESS.0 != 0))?;
     event.set(Event::create(&context, timed).raw())
 }
 
@@ -21,7 +21,7 @@ pub fn cuEventRecord(event: Arc<Event>, stream: Arc<Stream>) -> Result {
 }
 
 pub fn cuEventRecordWithFlags(event: Arc<Event>, stream: Arc<Stream>, flags: c_uint) -> Result {
-    require(flags <= CU_EVENT_RECORD_EXTERNAL.0)?;
+    require!(flags <= CU_EVENT_RECORD_EXTERNAL.0)?;
     if flags == CU_EVENT_RECORD_EXTERNAL.0 {
         return stream.add_to_capture(|_, _| Ok(Work::Record(event)));
     }

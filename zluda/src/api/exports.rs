@@ -7,7 +7,7 @@ use ext::cuda::*;
 
 use super::convert::FromC;
 use crate::stream::NULL_IS_PER_THREAD;
-use crate::{Result, driver, logging, stream};
+use crate::{Result, lifetime, logging, stream};
 
 /// Whether a function works only between `cuInit` and the exit of the process.
 const fn needs_driver(name: &str) -> bool {
@@ -31,7 +31,7 @@ const fn needs_driver(name: &str) -> bool {
 pub fn entry(symbol: &str, needs_driver: bool, body: &mut dyn FnMut() -> Result) -> CUresult {
     logging::start();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let _call = needs_driver.then(driver::Call::begin).transpose()?;
+        let _call = needs_driver.then(lifetime::Call::begin).transpose()?;
         if needs_driver {
             stream::outside_host_function()?;
         }
@@ -40,6 +40,11 @@ pub fn entry(symbol: &str, needs_driver: bool, body: &mut dyn FnMut() -> Result)
     let code = outcome.unwrap_or(Err(CUDA_ERROR_UNKNOWN)).err().unwrap_or(CUDA_SUCCESS);
     logging::call_ended(symbol, code);
     code
+}
+
+#[cold]
+fn log_bad(parameter: &str) {
+    log::debug!("refused: the argument `{parameter}` is not valid");
 }
 
 /// What the function behind an export returns, which tells whether it is the real thing.
@@ -93,7 +98,7 @@ macro_rules! exports {
         #[allow(unused_imports, unused_unsafe, clippy::redundant_closure)]
         mod rows {
             use super::missing::*;
-            use super::{Export, FromC, NULL_IS_PER_THREAD, Outcome, Result, entry, needs_driver};
+            use super::{Export, FromC, NULL_IS_PER_THREAD, Outcome, Result, entry, log_bad, needs_driver};
             use ext::cuda::*;
 
             /// In the order of [`FUNCTIONS`].
@@ -103,7 +108,7 @@ macro_rules! exports {
                 #[inline(always)]
                 unsafe fn call($($parameter: $type),*) -> Result<impl Outcome> {
                     // SAFETY: the program keeps the promises that CUDA asks of the arguments.
-                    Ok(unsafe { $plain($(FromC::from_c($parameter)?),*) })
+                    Ok(unsafe { $plain($(FromC::from_c($parameter).inspect_err(|_| log_bad(stringify!($parameter)))?),*) })
                 }
 
                 #[unsafe(export_name = stringify!($symbol))]

@@ -1,7 +1,9 @@
 //! Linear and 2-D fills.
 
 use super::prelude::*;
-use crate::operation::{Completion, Fill, Region};
+use crate::invalid_value;
+use crate::memory::region::Region;
+use crate::operation::{Completion, Fill};
 
 /// `width` counts patterns.
 pub(super) fn fill(
@@ -11,7 +13,7 @@ pub(super) fn fill(
     width: usize,
     height: usize,
 ) -> Result<Fill> {
-    let row = width.checked_mul(pattern.len()).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let row = width.checked_mul(pattern.len()).ok_or_else(|| invalid_value())?;
     Fill::new(Region::on_device(to, [pitch, 0], [row, height, 1])?, pattern)
 }
 

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 
 use super::convert::Given;
 use super::prelude::*;
-use crate::function::Function;
+use crate::invalid_value;
+use crate::module::function::Function;
 
 pub fn cuFuncGetAttribute(
     value: Out<c_int>,
@@ -24,12 +25,12 @@ pub fn cuFuncSetAttribute(
 
 /// A preference, which has no effect where the cache's size is fixed.
 pub fn cuFuncSetCacheConfig(_: Arc<Function>, config: CUfunc_cache) -> Result {
-    require(config.name().is_some())
+    require!(config.name().is_some())
 }
 
 /// A preference, which has no effect where the banks' size is fixed.
 pub fn cuFuncSetSharedMemConfig(_: Arc<Function>, config: CUsharedconfig) -> Result {
-    require(config.name().is_some())
+    require!(config.name().is_some())
 }
 
 pub fn cuFuncLoad(function: Arc<Function>) -> Result {
@@ -61,7 +62,7 @@ pub fn give_parameter(
     offset: Out<usize>,
     size: Option<Out<usize>>,
 ) -> Result {
-    let parameter = kernel.parameters.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let parameter = kernel.parameters.get(index).ok_or_else(|| invalid_value())?;
     offset.set(parameter.offset as usize)?;
     Out::set_optional(size, parameter.size as usize)
 }

@@ -13,7 +13,7 @@ pub struct Address(*const u8);
 
 impl FromC<*const c_void> for Address {
     unsafe fn from_c(pointer: *const c_void) -> Result<Self> {
-        require(!pointer.is_null()).map(|()| Self(pointer.cast()))
+        require!(!pointer.is_null()).map(|()| Self(pointer.cast()))
     }
 }
 

@@ -7,14 +7,14 @@ use super::prelude::*;
 use crate::code::Failure;
 
 /// An option's value, which the driver overwrites with a result.
-type Slot = *mut *mut c_void;
+type ContextHandle = *mut *mut c_void;
 
 /// Where the program wants results. They add up over the steps of a link.
 #[derive(Default)]
 pub struct Options {
     info: Option<Log>,
     errors: Option<Log>,
-    wall_time: Option<Slot>,
+    wall_time: Option<ContextHandle>,
     elapsed: Duration,
 }
 
@@ -24,7 +24,7 @@ unsafe impl Send for Options {}
 struct Log {
     buffer: Array<c_char>,
     capacity: usize,
-    size: Slot,
+    size: ContextHandle,
     text: String,
 }
 
@@ -45,14 +45,18 @@ impl Options {
     /// # Safety
     /// Both arrays have `count` items, and each log buffer has the size given for it. The values
     /// and the buffers stay for as long as the result is used.
-    pub unsafe fn new(count: c_uint, names: Array<CUjit_option>, values: Slot) -> Result<Self> {
-        require(count == 0 || !values.is_null() && values.is_aligned())?;
+    pub unsafe fn new(
+        count: c_uint,
+        names: Array<CUjit_option>,
+        values: ContextHandle,
+    ) -> Result<Self> {
+        require!(count == 0 || !values.is_null() && values.is_aligned())?;
         // SAFETY: the caller's promise.
         let names = unsafe { names.read(count as usize) }?;
-        require(names.iter().all(|name| name.0 < CU_JIT_NUM_OPTIONS.0))?;
+        require!(names.iter().all(|name| name.0 < CU_JIT_NUM_OPTIONS.0))?;
         let slot = |name| Some(values.wrapping_add(names.iter().position(|&it| it == name)?));
         let log = |buffer, size| {
-            let (buffer, size): (Slot, Slot) = (slot(buffer)?, slot(size)?);
+            let (buffer, size): (ContextHandle, ContextHandle) = (slot(buffer)?, slot(size)?);
             // SAFETY: the caller's promise. The size is an unsigned int in the place of a pointer.
             let (buffer, capacity) = unsafe {
                 (Array::from_c((*buffer).cast::<c_char>()).ok()?, (*size).addr() as u32 as usize)

@@ -2,10 +2,11 @@
 
 use super::convert::FromC;
 use super::prelude::*;
-use crate::event::Event;
-use crate::function::Function;
 use crate::handles::Object;
+use crate::invalid_value;
+use crate::module::function::Function;
 use crate::operation::{Launch, Operation, Parameters, Shape};
+use crate::stream::Event;
 
 /// The most bytes that `cuParamSetv` and its kin can address.
 const LEGACY_PARAMETER_BYTES: usize = 4096;
@@ -19,7 +20,7 @@ pub unsafe fn pack(
     pointers: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result<Parameters> {
-    require(pointers.is_null() || extra.is_null())?;
+    require!(pointers.is_null() || extra.is_null())?;
     let mut packed = Parameters::from_elem(0, kernel.parameter_bytes as usize);
     // SAFETY: the caller's promise.
     unsafe {
@@ -32,7 +33,7 @@ pub unsafe fn pack(
             }
         } else {
             let (buffer, size) = find_buffer(extra)?;
-            require(size >= packed.len())?;
+            require!(size >= packed.len())?;
             let size = packed.len();
             packed.copy_from_slice(bytes(buffer, size)?);
         }
@@ -53,7 +54,7 @@ unsafe fn find_buffer(mut extra: *mut *mut c_void) -> Result<(*mut c_void, usize
                 Ok(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) => {
                     size = *<&usize>::from_c((*extra.add(1)).cast_const().cast::<usize>())?;
                 }
-                _ => return Err(CUDA_ERROR_INVALID_VALUE),
+                _ => return Err(invalid_value()),
             }
             extra = extra.add(2);
         }
@@ -120,13 +121,13 @@ pub unsafe fn cuLaunchCooperativeKernel(
 
 /// What the attributes of a launch ask for. Hints are dropped.
 #[derive(Default)]
-struct Demands {
+struct LaunchAttributes {
     cooperative: bool,
     /// They may complete once every block has started, and do so when the kernel ends.
     events: Vec<Arc<Event>>,
 }
 
-impl Demands {
+impl LaunchAttributes {
     /// # Safety
     /// Each id tells which field of its value is set.
     unsafe fn of(attributes: &[CUlaunchAttribute]) -> Result<Self> {
@@ -154,7 +155,7 @@ impl Demands {
                         log::warn!("kernel nodes that device code updates are not supported");
                         return Err(CUDA_ERROR_NOT_SUPPORTED);
                     }
-                    _ => require(id.name().is_some() && *id != CU_LAUNCH_ATTRIBUTE_MAX)?,
+                    _ => require!(id.name().is_some() && *id != CU_LAUNCH_ATTRIBUTE_MAX)?,
                 }
             }
         }
@@ -177,7 +178,7 @@ pub unsafe fn cuLaunchKernelEx(
     // SAFETY: the program gives the number of attributes, and the kernel's arguments.
     unsafe {
         let attributes = <Array<_>>::from_c(config.attrs)?.read(config.numAttrs as usize)?;
-        let demands = Demands::of(attributes)?;
+        let demands = LaunchAttributes::of(attributes)?;
         launch(function, shape, &stream, [pointers, extra], demands.cooperative)?;
         demands.events.iter().try_for_each(|event| event.record(&stream))
     }
@@ -191,7 +192,7 @@ pub unsafe fn cuLaunchCooperativeKernelMultiDevice(
 ) -> Result {
     let known = CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC
         | CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC;
-    require(count > 0 && flags & !known == 0)?;
+    require!(count > 0 && flags & !known == 0)?;
     if count > 1 {
         return Err(CUDA_ERROR_NOT_SUPPORTED);
     }
@@ -207,12 +208,12 @@ pub unsafe fn cuLaunchCooperativeKernelMultiDevice(
 }
 
 fn positive(size: c_int) -> Result<u32> {
-    require(size > 0).map(|()| size as u32)
+    require!(size > 0).map(|()| size as u32)
 }
 
 pub fn cuFuncSetBlockShape(function: Arc<Function>, x: c_int, y: c_int, z: c_int) -> Result {
     let block = [positive(x)?, positive(y)?, positive(z)?];
-    require(block.into_iter().fold(1, u32::saturating_mul) <= function.code.max_threads())?;
+    require!(block.into_iter().fold(1, u32::saturating_mul) <= function.code.max_threads())?;
     function.legacy.lock().block = Some(block);
     Ok(())
 }
@@ -224,13 +225,13 @@ pub fn cuFuncSetSharedSize(function: Arc<Function>, bytes: c_uint) -> Result {
 
 /// The kernel's own declaration decides how many bytes are passed.
 pub fn cuParamSetSize(_: Arc<Function>, bytes: c_uint) -> Result {
-    require(bytes as usize <= LEGACY_PARAMETER_BYTES)
+    require!(bytes as usize <= LEGACY_PARAMETER_BYTES)
 }
 
 fn set_parameter(function: &Function, offset: c_int, bytes: &[u8]) -> Result {
     let start = usize::try_from(offset).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
     let end = start + bytes.len();
-    require(end <= LEGACY_PARAMETER_BYTES)?;
+    require!(end <= LEGACY_PARAMETER_BYTES)?;
     let parameters = &mut function.legacy.lock().parameters;
     parameters.resize(parameters.len().max(end), 0);
     parameters[start..end].copy_from_slice(bytes);

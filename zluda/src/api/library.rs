@@ -7,7 +7,7 @@ use super::jit::Options;
 use super::module::give_variable;
 use super::prelude::*;
 use crate::code::{Failure, Image};
-use crate::library::{Kernel, Library};
+use crate::module::library::{Kernel, Library};
 
 /// Neither library option matters: the code is always copied, and symbols are found by name.
 fn load(
@@ -16,7 +16,7 @@ fn load(
     library_options: &[CUlibraryOption],
     read: impl FnOnce() -> Result<Image, Failure>,
 ) -> Result {
-    require(library_options.iter().all(|option| option.0 < CU_LIBRARY_NUM_OPTIONS.0))?;
+    require!(library_options.iter().all(|option| option.0 < CU_LIBRARY_NUM_OPTIONS.0))?;
     library.set(Library::load(options.run(read)?).handle.raw())
 }
 
@@ -96,7 +96,7 @@ pub fn cuLibraryGetUnifiedFunction(
     library: Arc<Library>,
     name: &str,
 ) -> Result {
-    require(library.image.module()?.kernel(name).is_none())?;
+    require!(library.image.module()?.kernel(name).is_none())?;
     Err(CUDA_ERROR_NOT_FOUND)
 }
 
@@ -145,5 +145,5 @@ pub fn cuKernelSetAttribute(
 
 /// A preference, which has no effect where the cache's size is fixed.
 pub fn cuKernelSetCacheConfig(_: Arc<Kernel>, config: CUfunc_cache, _: &Device) -> Result {
-    require(config.name().is_some())
+    require!(config.name().is_some())
 }

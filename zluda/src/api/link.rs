@@ -43,7 +43,7 @@ impl Link {
         add: impl FnOnce(&mut Linker) -> Result<(), Failure>,
     ) -> Result {
         let State { linker, options, output } = &mut *self.0.lock();
-        require(kind.0 < CU_JIT_NUM_INPUT_TYPES.0 && output.is_none())?;
+        require!(kind.0 < CU_JIT_NUM_INPUT_TYPES.0 && output.is_none())?;
         options.run(|| own_options.observe(|| add(linker)))
     }
 }
@@ -58,7 +58,7 @@ pub unsafe fn cuLinkAddData_v2(
     options: Array<CUjit_option>,
     values: *mut *mut c_void,
 ) -> Result {
-    require(size > 0)?;
+    require!(size > 0)?;
     // SAFETY: the program gives the sizes of the data, the arrays and the logs, and a name or null.
     let (bytes, name, options) = unsafe {
         let bytes = <Array<u8>>::from_c(data.cast::<u8>())?.read(size)?;

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 
 use super::prelude::*;
+use crate::invalid_value;
 use crate::logging::journal::{self, Entry, Listener};
 
 const GAP: &str = "[CUDA][W] Earlier messages are left out\n";
@@ -12,7 +13,7 @@ pub unsafe fn cuLogsRegisterCallback(
     data: *mut c_void,
     out: Option<Out<CUlogsCallbackHandle>>,
 ) -> Result {
-    let (callback, data) = (callback.ok_or(CUDA_ERROR_INVALID_VALUE)?, data as usize);
+    let (callback, data) = (callback.ok_or_else(|| invalid_value())?, data as usize);
     let listener = Arc::new(Listener(Box::new(move |entry| {
         let text = CString::new(entry.message.as_str()).unwrap_or_default();
         let mut text = text.into_bytes_with_nul();
@@ -50,7 +51,7 @@ fn dump(
         String::from(if is_whole { "" } else { GAP }) + &lines[first..].concat()
     };
     let text = (0..lines.len().max(1)).map(text_from).find(|text| text.len() <= room);
-    write(&text.ok_or(CUDA_ERROR_INVALID_VALUE)?)?;
+    write(&text.ok_or_else(|| invalid_value())?)?;
     if let Some(position) = position {
         *position = end;
     }
@@ -76,7 +77,7 @@ pub unsafe fn cuLogsDumpToMemory(
     size: &mut usize,
     _flags: c_uint,
 ) -> Result {
-    require(!buffer.is_null())?;
+    require!(!buffer.is_null())?;
     let room = std::mem::take(size);
     dump(position, room.saturating_sub(1), |text| {
         // SAFETY: the program gives the buffer's size.

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::batch::{self, spread};
 use super::prelude::*;
+use crate::device::Attachment;
 use crate::memory::advice::Advice;
-use crate::memory::{self, Allocation, Attachment, Kind, Location};
+use crate::memory::{self, Allocation, Kind, Location};
 use crate::operation::Operation;
-use crate::stream;
+use crate::{invalid_value, stream};
 
 /// A part of one managed allocation.
 struct Part(Arc<Allocation>, Range<usize>);
@@ -15,9 +16,9 @@ struct Part(Arc<Allocation>, Range<usize>);
 impl Part {
     fn new(address: CUdeviceptr, size: usize) -> Result<Self> {
         let allocation = memory::find(address).filter(|it| it.kind == Kind::Managed);
-        let allocation = allocation.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let allocation = allocation.ok_or_else(|| invalid_value())?;
         let start = (address - allocation.address) as usize;
-        require((1..=allocation.size - start).contains(&size))?;
+        require!((1..=allocation.size - start).contains(&size))?;
         Ok(Self(allocation, start..start + size))
     }
 
@@ -59,7 +60,7 @@ pub fn cuMemAdvise_v2(
     location: CUmemLocation,
 ) -> Result {
     let part = Part::new(address, size)?;
-    require(location.type_ != CU_MEM_LOCATION_TYPE_INVALID)?;
+    require!(location.type_ != CU_MEM_LOCATION_TYPE_INVALID)?;
     let location = destination(&location, CUDA_ERROR_INVALID_VALUE);
     match advice {
         CU_MEM_ADVISE_SET_READ_MOSTLY => part.change(|it| it.read_mostly = true),
@@ -73,14 +74,14 @@ pub fn cuMemAdvise_v2(
         }
         CU_MEM_ADVISE_SET_ACCESSED_BY | CU_MEM_ADVISE_UNSET_ACCESSED_BY => {
             let location = location?;
-            require(location != Location::HostNode)?;
+            require!(location != Location::HostNode)?;
             part.change(|it| {
                 it.accessed_by.remove(&location);
                 it.accessed_by
                     .extend((advice == CU_MEM_ADVISE_SET_ACCESSED_BY).then_some(location));
             });
         }
-        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        _ => return Err(invalid_value()),
     }
     Ok(())
 }
@@ -101,7 +102,7 @@ pub fn cuMemPrefetchAsync_v2(
     flags: c_uint,
     stream: Arc<Stream>,
 ) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     stream.context.check()?;
     stream.refuse_in_capture()?;
     let part = Part::new(address, size)?;
@@ -171,17 +172,17 @@ pub fn cuStreamAttachMemAsync(
     let Part(allocation, _) = Part::new(address, size.max(1))?;
     // A module's managed variables share one allocation.
     let whole = address == allocation.address && (size == 0 || size == allocation.size);
-    require(whole || allocation.origin == memory::Origin::Module)?;
+    require!(whole || allocation.origin == memory::Origin::Module)?;
     let attachment = match CUmemAttach_flags_enum(flags) {
         CU_MEM_ATTACH_GLOBAL => Attachment::Global,
         CU_MEM_ATTACH_HOST => Attachment::Host,
         CU_MEM_ATTACH_SINGLE if stream.kind != stream::Kind::Legacy => {
             Attachment::Stream(stream.id)
         }
-        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        _ => return Err(invalid_value()),
     };
     // The others share what moves with further variables or blocks.
-    let moves_alone = allocation.origin == memory::Origin::Program && allocation.pool().is_none();
+    let moves_alone = allocation.origin == memory::Origin::Program && allocation.lease().is_none();
     if allocation.backend.migration.is_some() && moves_alone {
         stream.submit(Operation::Attach(allocation, attachment))?;
     }
@@ -196,7 +197,7 @@ unsafe fn answer(
     data: *mut c_void,
     size: usize,
 ) -> Result {
-    let one = |value: c_int| require(size == size_of::<c_int>()).map(|()| vec![value]);
+    let one = |value: c_int| require!(size == size_of::<c_int>()).map(|()| vec![value]);
     let values = match attribute {
         CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => one(advice.read_mostly.into()),
         CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION => one(advice.preferred.ordinal()),
@@ -210,9 +211,9 @@ unsafe fn answer(
         CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY => {
             Ok(advice.accessed_by.iter().map(|it| it.ordinal()).collect())
         }
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }?;
-    require(!data.is_null() && size > 0 && size.is_multiple_of(size_of::<c_int>()))?;
+    require!(!data.is_null() && size > 0 && size.is_multiple_of(size_of::<c_int>()))?;
     let padded = values.into_iter().chain(std::iter::repeat(Location::Nowhere.ordinal()));
     for (index, value) in padded.take(size / size_of::<c_int>()).enumerate() {
         // SAFETY: the caller's promise.
@@ -240,7 +241,7 @@ pub unsafe fn cuMemRangeGetAttributes(
     address: CUdeviceptr,
     size: usize,
 ) -> Result {
-    require(count > 0)?;
+    require!(count > 0)?;
     let advice = Part::new(address, size)?.advice();
     // SAFETY: the program gives the arrays' length, and states the room for each answer.
     unsafe {

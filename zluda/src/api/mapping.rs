@@ -2,8 +2,8 @@
 
 use super::convert::FromC;
 use super::prelude::*;
-use crate::driver;
 use crate::handles::Object;
+use crate::invalid_value;
 use crate::memory::mapping::{self, GRANULARITY, Physical};
 use crate::memory::{self, Location, location};
 
@@ -17,7 +17,8 @@ impl FromC<CUmemGenericAllocationHandle> for Arc<Physical> {
 fn device_for(location: Location) -> Result<&'static Device> {
     let fits =
         |it: &&Device| !matches!(location, Location::Device(ordinal) if ordinal != it.ordinal);
-    let device = driver::devices().iter().filter(fits).find(|it| it.profile.has_virtual_memory());
+    let device =
+        crate::device::all().iter().filter(fits).find(|it| it.profile.has_virtual_memory());
     device.ok_or(CUDA_ERROR_NOT_SUPPORTED)
 }
 
@@ -26,7 +27,7 @@ pub fn cuMemGetAllocationGranularity(
     _: &CUmemAllocationProp,
     option: CUmemAllocationGranularity_flags,
 ) -> Result {
-    require(matches!(
+    require!(matches!(
         option,
         CU_MEM_ALLOC_GRANULARITY_MINIMUM | CU_MEM_ALLOC_GRANULARITY_RECOMMENDED
     ))?;
@@ -41,7 +42,7 @@ pub fn cuMemAddressReserve(
     wish: CUdeviceptr,
     flags: c_ulonglong,
 ) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     device_for(Location::Host)?;
     address.set(mapping::reserve(size, alignment, wish)?)
 }
@@ -56,7 +57,7 @@ pub fn cuMemCreate(
     properties: &CUmemAllocationProp,
     flags: c_ulonglong,
 ) -> Result {
-    require(flags == 0 && properties.type_ == CU_MEM_ALLOCATION_TYPE_PINNED)?;
+    require!(flags == 0 && properties.type_ == CU_MEM_ALLOCATION_TYPE_PINNED)?;
     let location = Location::somewhere(&properties.location, CUDA_ERROR_INVALID_DEVICE)?;
     if properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE
         || properties.allocFlags.usage != 0
@@ -96,7 +97,7 @@ pub fn cuMemMap(
     physical: Arc<Physical>,
     flags: c_ulonglong,
 ) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     physical.map(address, size, offset)
 }
 
@@ -123,5 +124,5 @@ pub fn cuMemGetAccess(
 ) -> Result {
     let location = Location::somewhere(location, CUDA_ERROR_INVALID_VALUE)?;
     let access = memory::find(address).and_then(|it| Some(it.mapping()?.access(location)));
-    flags.set(access.ok_or(CUDA_ERROR_INVALID_VALUE)?.0.into())
+    flags.set(access.ok_or_else(|| invalid_value())?.0.into())
 }

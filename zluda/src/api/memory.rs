@@ -1,7 +1,9 @@
 //! Allocating, freeing and registering memory.
 
 use super::prelude::*;
-use crate::memory::{self, Allocation, Kind, Origin, PITCH_ALIGNMENT};
+use crate::device::PITCH_ALIGNMENT;
+use crate::invalid_value;
+use crate::memory::{self, Allocation, Kind, Origin};
 use crate::opencl::Placement;
 
 pub fn cuMemGetInfo_v2(free: Option<Out<usize>>, total: Option<Out<usize>>) -> Result {
@@ -22,7 +24,7 @@ pub fn cuMemAllocPitch_v2(
     height: usize,
     element_size: c_uint,
 ) -> Result {
-    require(matches!(element_size, 4 | 8 | 16))?;
+    require!(matches!(element_size, 4 | 8 | 16))?;
     let row = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(CUDA_ERROR_OUT_OF_MEMORY)?;
     cuMemAlloc_v2(address, row.checked_mul(height).ok_or(CUDA_ERROR_OUT_OF_MEMORY)?)?;
     pitch.set(row)
@@ -30,7 +32,7 @@ pub fn cuMemAllocPitch_v2(
 
 pub fn cuMemAllocManaged(address: Out<CUdeviceptr>, size: usize, flags: c_uint) -> Result {
     let context = Context::current()?;
-    require(flags == CU_MEM_ATTACH_GLOBAL.0 || flags == CU_MEM_ATTACH_HOST.0)?;
+    require!(flags == CU_MEM_ATTACH_GLOBAL.0 || flags == CU_MEM_ATTACH_HOST.0)?;
     address.set(memory::allocate(&context, Placement::Shared, size, flags)?)
 }
 
@@ -38,7 +40,7 @@ pub fn cuMemHostAlloc(pointer: Out<*mut c_void>, size: usize, flags: c_uint) -> 
     let context = Context::current()?;
     let known =
         CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
-    require(flags & !known == 0)?;
+    require!(flags & !known == 0)?;
     // With unified addressing all pinned memory is mapped.
     let flags = flags | CU_MEMHOSTALLOC_DEVICEMAP;
     pointer.set(if size == 0 {
@@ -56,7 +58,7 @@ pub fn cuMemAllocHost_v2(pointer: Out<*mut c_void>, size: usize) -> Result {
 pub(super) fn freeable(address: u64) -> Result<Arc<Allocation>> {
     let allocation =
         memory::find(address).filter(|it| it.address == address && it.origin == Origin::Program);
-    allocation.ok_or(CUDA_ERROR_INVALID_VALUE)
+    allocation.ok_or_else(|| invalid_value())
 }
 
 fn free(address: u64, kinds: &[Kind]) -> Result {
@@ -64,9 +66,9 @@ fn free(address: u64, kinds: &[Kind]) -> Result {
         return Ok(());
     }
     let allocation = freeable(address)?;
-    require(
+    require!(
         kinds.contains(&allocation.kind)
-            || allocation.pool().is_some() && kinds.contains(&Kind::Device),
+            || allocation.lease().is_some() && kinds.contains(&Kind::Device),
     )?;
     allocation.free()
 }
@@ -85,7 +87,7 @@ pub fn cuMemFreeHost(pointer: *mut c_void) -> Result {
 pub fn cuMemHostRegister_v2(pointer: *mut c_void, size: usize, flags: c_uint) -> Result {
     let context = Context::current()?;
     let unsupported = CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY;
-    require(
+    require!(
         flags & !(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | unsupported) == 0,
     )?;
     if flags & unsupported != 0 {
@@ -97,14 +99,14 @@ pub fn cuMemHostRegister_v2(pointer: *mut c_void, size: usize, flags: c_uint) ->
 pub use cuMemHostRegister_v2 as cuMemHostRegister;
 
 pub fn cuMemHostUnregister(pointer: *mut c_void) -> Result {
-    require(!pointer.is_null())?;
+    require!(!pointer.is_null())?;
     memory::find(pointer as u64).ok_or(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)?;
     free(pointer as u64, &[Kind::Registered])
 }
 
 fn on_host(pointer: *mut c_void) -> Result<Arc<Allocation>> {
     Context::current()?;
-    memory::find(pointer as u64).filter(|it| it.is_on_host()).ok_or(CUDA_ERROR_INVALID_VALUE)
+    memory::find(pointer as u64).filter(|it| it.is_on_host()).ok_or_else(|| invalid_value())
 }
 
 pub fn cuMemHostGetDevicePointer_v2(
@@ -112,7 +114,7 @@ pub fn cuMemHostGetDevicePointer_v2(
     pointer: *mut c_void,
     flags: c_uint,
 ) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     let allocation = on_host(pointer)?;
     let Some(seen_at) = device_pointer(&allocation, pointer as u64)? else {
         log::warn!("kernels on this device cannot reach registered memory: use cuMemHostAlloc");
@@ -129,7 +131,7 @@ pub(super) fn device_pointer(allocation: &Allocation, address: u64) -> Result<Op
 
 pub fn cuMemHostGetFlags(flags: Out<c_uint>, pointer: *mut c_void) -> Result {
     let allocation = memory::find(pointer as u64).filter(|it| it.kind != Kind::Device);
-    let allocation = allocation.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let allocation = allocation.ok_or_else(|| invalid_value())?;
     flags.set(if allocation.is_on_host() { allocation.flags } else { CU_MEMHOSTALLOC_DEVICEMAP })
 }
 

@@ -72,7 +72,7 @@ pub fn give_variable(
     size: Option<Out<usize>>,
     found: (u64, usize),
 ) -> Result {
-    require(address.is_some() || size.is_some())?;
+    require!(address.is_some() || size.is_some())?;
     Out::set_optional(address, found.0)?;
     Out::set_optional(size, found.1)
 }

@@ -1,7 +1,7 @@
 //! How many blocks of a function the device runs at once.
 
 use super::prelude::*;
-use crate::function::Function;
+use crate::module::function::Function;
 
 fn count(number: c_int) -> Result<u32> {
     number.try_into().map_err(|_| CUDA_ERROR_INVALID_VALUE)
@@ -9,7 +9,7 @@ fn count(number: c_int) -> Result<u32> {
 
 /// The one flag concerns a cache that OpenCL does not let us choose.
 fn check_flags(flags: c_uint) -> Result {
-    require(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE.0)
+    require!(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE.0)
 }
 
 pub fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(

@@ -2,19 +2,19 @@
 //! device's memory, and OpenCL promises no atomic operation across a link.
 
 use super::prelude::*;
-use crate::context::Slot;
+use crate::context::ContextHandle;
 
 pub fn cuDeviceCanAccessPeer(can: Out<c_int>, _device: &Device, _peer: &Device) -> Result {
     can.set(0)
 }
 
-pub fn cuCtxEnablePeerAccess(_peer: Arc<Slot>, flags: c_uint) -> Result {
+pub fn cuCtxEnablePeerAccess(_peer: Arc<ContextHandle>, flags: c_uint) -> Result {
     Context::current()?;
-    require(flags == 0)?;
+    require!(flags == 0)?;
     Err(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED)
 }
 
-pub fn cuCtxDisablePeerAccess(_peer: Arc<Slot>) -> Result {
+pub fn cuCtxDisablePeerAccess(_peer: Arc<ContextHandle>) -> Result {
     Context::current()?;
     Err(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED)
 }
@@ -30,7 +30,7 @@ pub fn cuDeviceGetP2PAttribute(
     to: &Device,
 ) -> Result {
     check_link(from, to)?;
-    require(attribute.name().is_some())?;
+    require!(attribute.name().is_some())?;
     value.set(0)
 }
 
@@ -43,7 +43,7 @@ pub unsafe fn cuDeviceGetHostAtomicCapabilities(
     // SAFETY: the program gives the arrays' length.
     unsafe {
         let operations = operations.read(count as usize)?;
-        require(count > 0 && operations.iter().all(|it| it.0 < CU_ATOMIC_OPERATION_MAX.0))?;
+        require!(count > 0 && operations.iter().all(|it| it.0 < CU_ATOMIC_OPERATION_MAX.0))?;
         capabilities.fill(count as usize, std::iter::repeat(0))
     }
 }

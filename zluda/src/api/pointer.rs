@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::memory::device_pointer;
 use super::prelude::*;
+use crate::invalid_value;
 use crate::memory::{self, Allocation, Kind, Location, Origin, aliases, mapping};
 
 /// An answer whose size depends on the attribute.
@@ -60,14 +61,14 @@ fn value(
             granted.unwrap_or(CU_MEM_ACCESS_FLAGS_PROT_READWRITE).0
         }),
         CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => {
-            wide(&|it| it.pool().map_or(0, |pool| pool.handle.raw::<()>() as u64))
+            wide(&|it| crate::pool::of(it).map_or(0, |pool| pool.handle.raw::<()>() as u64))
         }
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => Value::Word(0),
         CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL => Value::Word(u32::MAX),
         CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Value::Wide(0),
-        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        _ => return Err(invalid_value()),
     })
 }
 
@@ -81,7 +82,7 @@ impl Value {
     /// # Safety
     /// `data` is null, or has room for the attribute's type.
     pub(super) unsafe fn store(self, data: *mut c_void) -> Result {
-        require(!data.is_null())?;
+        require!(!data.is_null())?;
         // SAFETY: the caller's promise.
         unsafe {
             match self {
@@ -99,7 +100,7 @@ pub unsafe fn cuPointerGetAttribute(
     address: CUdeviceptr,
 ) -> Result {
     let address = aliases::to_host(address);
-    let allocation = memory::find(address).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let allocation = memory::find(address).ok_or_else(|| invalid_value())?;
     let value = value(attribute, address, Some(&allocation))?;
     if attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER {
         Context::current()?;
@@ -108,7 +109,7 @@ pub unsafe fn cuPointerGetAttribute(
         attribute,
         CU_POINTER_ATTRIBUTE_HOST_POINTER | CU_POINTER_ATTRIBUTE_DEVICE_POINTER
     );
-    require(!(is_address && matches!(value, Value::Wide(0))))?;
+    require!(!(is_address && matches!(value, Value::Wide(0))))?;
     // SAFETY: the program gives room for the attribute that it names.
     unsafe { value.store(data) }
 }
@@ -119,7 +120,7 @@ pub unsafe fn cuPointerGetAttributes(
     data: Array<*mut c_void>,
     address: CUdeviceptr,
 ) -> Result {
-    require(count > 0)?;
+    require!(count > 0)?;
     let address = aliases::to_host(address);
     let allocation = memory::find(address);
     // SAFETY: the program gives the arrays' length, and room for each attribute that it names.
@@ -142,8 +143,8 @@ pub unsafe fn cuPointerSetAttribute(
     attribute: CUpointer_attribute,
     address: CUdeviceptr,
 ) -> Result {
-    require(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !value.is_null())?;
-    let allocation = memory::find(address).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    require!(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !value.is_null())?;
+    let allocation = memory::find(address).ok_or_else(|| invalid_value())?;
     // SAFETY: the value is a boolean, of which the first byte tells whatever its width.
     allocation.sync_memops.store(unsafe { *value.cast::<u8>() } != 0, Ordering::Relaxed);
     Ok(())

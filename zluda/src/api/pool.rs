@@ -2,9 +2,9 @@
 
 use super::memory::freeable;
 use super::prelude::*;
-use crate::memory::pool::{self, Pool, Purpose};
+use crate::graph;
 use crate::memory::{Kind, Location, location};
-use crate::{driver, graph};
+use crate::pool::{self, Pool, Purpose};
 
 pub fn cuMemAllocAsync(address: Out<CUdeviceptr>, size: usize, stream: Arc<Stream>) -> Result {
     let pool = Pool::current_for(Purpose::on_device(stream.context.device().ordinal));
@@ -39,11 +39,11 @@ pub fn cuMemFreeAsync(address: CUdeviceptr, stream: Arc<Stream>) -> Result {
     }
     let allocation = freeable(address)?;
     match allocation.kind {
-        Kind::Managed if allocation.pool().is_none() => Err(CUDA_ERROR_NOT_SUPPORTED),
-        Kind::Pinned | Kind::Registered if allocation.pool().is_none() => {
+        Kind::Managed if allocation.lease().is_none() => Err(CUDA_ERROR_NOT_SUPPORTED),
+        Kind::Pinned | Kind::Registered if allocation.lease().is_none() => {
             Err(CUDA_ERROR_INVALID_VALUE)
         }
-        _ => allocation.free_in(&stream),
+        _ => crate::pool::free_in(allocation, &stream),
     }
 }
 
@@ -91,7 +91,7 @@ pub unsafe fn cuMemPoolSetAttribute(
     attribute: CUmemPool_attribute,
     data: *mut c_void,
 ) -> Result {
-    require(!data.is_null())?;
+    require!(!data.is_null())?;
     // An attribute that does not exist has no size to read.
     pool.attribute(attribute)?;
     // SAFETY: the program gives a value of the attribute's type.
@@ -126,7 +126,7 @@ pub fn cuDeviceGetDefaultMemPool(pool: Out<CUmemoryPool>, device: &'static Devic
 }
 
 pub fn cuDeviceGetMemPool(pool: Out<CUmemoryPool>, ordinal: CUdevice) -> Result {
-    require(driver::device(ordinal).is_ok())?;
+    require!(crate::device::get(ordinal).is_ok())?;
     pool.set(Pool::current_for(Purpose::on_device(ordinal)).handle.raw())
 }
 

@@ -3,11 +3,11 @@
 use ptx::Opaque;
 
 use super::prelude::*;
-use crate::function::Function;
+use crate::invalid_value;
 use crate::module::Module;
-use crate::texture::{
-    self, Format, Mipmap, Resource, SurfaceReference, TEXTURE_ALIGNMENT, TextureReference,
-};
+use crate::module::function::Function;
+use crate::module::reference::{SurfaceReference, TextureReference};
+use crate::texture::{self, Format, Mipmap, Resource, TEXTURE_ALIGNMENT};
 
 type Texture = Arc<TextureReference>;
 
@@ -21,7 +21,7 @@ pub fn cuModuleGetSurfRef(surface: Out<CUsurfref>, module: Arc<Module>, name: &s
 
 pub fn cuTexRefCreate(texture: Out<CUtexref>) -> Result {
     let context = Context::current()?;
-    texture.set(handles::insert(Some(&context), Texture::default()))
+    texture.set(handles::insert(Some(context.id), Texture::default()))
 }
 
 /// One in a module lasts as long as the module.
@@ -34,11 +34,11 @@ pub fn cuTexRefDestroy(texture: CUtexref) -> Result {
 
 /// A kernel reaches all the references of its module anyway.
 pub fn cuParamSetTexRef(_: Arc<Function>, unit: c_int, _: Texture) -> Result {
-    require(unit == CU_PARAM_TR_DEFAULT)
+    require!(unit == CU_PARAM_TR_DEFAULT)
 }
 
 fn bind_array(texture: &Texture, resource: Resource, first: &texture::Array, flags: u32) -> Result {
-    require(flags & !CU_TRSA_OVERRIDE_FORMAT == 0)?;
+    require!(flags & !CU_TRSA_OVERRIDE_FORMAT == 0)?;
     let format = (first.shape.Format, first.shape.NumChannels);
     texture.change(|it| (it.resource, it.format) = (Some(resource), format))
 }
@@ -64,7 +64,7 @@ pub fn cuTexRefSetAddress_v2(
     bytes: usize,
 ) -> Result {
     let excess = address % TEXTURE_ALIGNMENT;
-    require(excess == 0 || offset.is_some())?;
+    require!(excess == 0 || offset.is_some())?;
     let (address, bytes) = (address - excess, bytes.saturating_add(excess as usize));
     texture.change(|it| {
         it.resource = Some(Resource::Linear { address, format: it.format, bytes });
@@ -88,14 +88,14 @@ pub use cuTexRefSetAddress2D_v3 as cuTexRefSetAddress2D_v2;
 pub fn cuTexRefGetArray(array: Out<CUarray>, texture: Texture) -> Result {
     match texture.settings().resource {
         Some(Resource::Array(handle)) => array.set(handle.raw()),
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
 pub fn cuTexRefGetMipmappedArray(mipmap: Out<CUmipmappedArray>, texture: Texture) -> Result {
     match texture.settings().resource {
         Some(Resource::Mipmap(handle)) => mipmap.set(handle.raw()),
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
@@ -104,7 +104,7 @@ pub fn cuTexRefGetAddress_v2(start: Option<Out<CUdeviceptr>>, texture: Texture) 
         Some(Resource::Linear { address, .. } | Resource::Pitched { address, .. }) => {
             Out::set_optional(start, address)
         }
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
@@ -124,12 +124,12 @@ pub fn cuTexRefGetFormat(
 }
 
 pub fn cuTexRefSetAddressMode(texture: Texture, axis: c_int, mode: CUaddress_mode) -> Result {
-    require((0..3).contains(&axis))?;
+    require!((0..3).contains(&axis))?;
     texture.change(|it| it.sampler.addressMode[axis as usize] = mode)
 }
 
 pub fn cuTexRefGetAddressMode(mode: Out<CUaddress_mode>, texture: Texture, axis: c_int) -> Result {
-    require((0..3).contains(&axis))?;
+    require!((0..3).contains(&axis))?;
     mode.set(texture.settings().sampler.addressMode[axis as usize])
 }
 
@@ -189,10 +189,10 @@ pub unsafe fn cuTexRefGetBorderColor(colour: Array<f32>, texture: Texture) -> Re
 
 pub fn cuSurfRefSetArray(surface: Arc<SurfaceReference>, array: CUarray, flags: c_uint) -> Result {
     let shape = handles::get::<texture::Array>(array.into())?.shape;
-    require(flags == 0 && shape.Flags & CUDA_ARRAY3D_SURFACE_LDST != 0)?;
+    require!(flags == 0 && shape.Flags & CUDA_ARRAY3D_SURFACE_LDST != 0)?;
     surface.bind(array.into())
 }
 
 pub fn cuSurfRefGetArray(array: Out<CUarray>, surface: Arc<SurfaceReference>) -> Result {
-    array.set(surface.array().ok_or(CUDA_ERROR_INVALID_VALUE)?.raw())
+    array.set(surface.array().ok_or_else(|| invalid_value())?.raw())
 }

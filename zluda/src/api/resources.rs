@@ -1,7 +1,7 @@
 //! The multiprocessors that a device or context has. A device cannot be divided, so they are all.
 
 use super::prelude::*;
-use crate::context::Slot;
+use crate::context::ContextHandle;
 
 pub fn cuDeviceGetExecAffinitySupport(
     supported: Out<c_int>,
@@ -41,7 +41,7 @@ pub fn cuDeviceGetDevResource(
 }
 
 pub fn cuCtxGetDevResource(
-    context: Arc<Slot>,
+    context: Arc<ContextHandle>,
     out: Out<CUdevResource>,
     kind: CUdevResourceType,
 ) -> Result {

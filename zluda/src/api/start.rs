@@ -6,11 +6,10 @@ use std::ffi::CString;
 use super::exports::EXPORTS;
 use super::prelude::*;
 use super::tables;
-use crate::driver;
 
 pub fn cuInit(flags: c_uint) -> Result {
-    require(flags == 0)?;
-    driver::initialise()
+    require!(flags == 0)?;
+    crate::device::initialise()
 }
 
 pub fn cuDriverGetVersion(version: Out<c_int>) -> Result {
@@ -20,7 +19,7 @@ pub fn cuDriverGetVersion(version: Out<c_int>) -> Result {
 pub fn cuGetExportTable(table: Out<*const c_void>, id: &CUuuid) -> Result {
     let found = tables::find(id.bytes.map(|byte| byte as u8));
     table.set(found.unwrap_or_default())?;
-    require(found.is_some())
+    require!(found.is_some())
 }
 
 fn look_up(
@@ -29,7 +28,7 @@ fn look_up(
     flags: u64,
 ) -> Result<Result<*mut c_void, CUdriverProcAddressQueryResult>> {
     let per_thread = u64::from(CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM.0);
-    require(version <= CUDA_VERSION as c_int && flags <= per_thread)?;
+    require!(version <= CUDA_VERSION as c_int && flags <= per_thread)?;
     let row = resolve(&name.to_string_lossy(), version.max(0) as u32, flags == per_thread);
     Ok(row.map(|row| EXPORTS[row].address.cast_mut()))
 }
@@ -72,7 +71,7 @@ lazy_static::lazy_static! {
 fn error_text(error: CUresult, which: usize, out: Out<*const c_char>) -> Result {
     let text = ERROR_TEXTS.get(&error).map(|texts| texts[which].as_ptr());
     out.set(text.unwrap_or_default())?;
-    require(text.is_some())
+    require!(text.is_some())
 }
 
 pub fn cuGetErrorName(error: CUresult, name: Out<*const c_char>) -> Result {

@@ -1,17 +1,17 @@
 //! Streams and host functions.
 
 use super::prelude::*;
-use crate::event::Event;
 use crate::graph::Work;
-use crate::graph::work::Echo;
+use crate::graph::work::OpaqueCopy;
+use crate::invalid_value;
 use crate::operation::Operation;
-use crate::stream::{Kind, Streams};
+use crate::stream::{Event, Kind, Streams};
 
 pub fn cuStreamCreateWithPriority(stream: Out<CUstream>, flags: c_uint, priority: c_int) -> Result {
     let context = Context::current()?;
-    require(flags <= CU_STREAM_NON_BLOCKING.0)?;
+    require!(flags <= CU_STREAM_NON_BLOCKING.0)?;
     let kind = if flags == CU_STREAM_DEFAULT.0 { Kind::Blocking } else { Kind::NonBlocking };
-    stream.set(handles::insert(Some(&context), Streams::create(&context, kind, priority)?))
+    stream.set(handles::insert(Some(context.id), Streams::create(&context, kind, priority)?))
 }
 
 pub fn cuStreamCreate(stream: Out<CUstream>, flags: c_uint) -> Result {
@@ -22,7 +22,7 @@ pub fn cuStreamCreate(stream: Out<CUstream>, flags: c_uint) -> Result {
 pub fn cuStreamDestroy_v2(stream: CUstream) -> Result {
     let stream = handles::remove::<Stream>(stream.into())?;
     stream.retire();
-    stream.context.streams.drop_finished();
+    stream.context.part::<Streams>().drop_finished();
     stream.context.check()
 }
 
@@ -37,7 +37,7 @@ pub fn cuStreamQuery(stream: Arc<Stream>) -> Result {
 }
 
 pub fn cuStreamWaitEvent(stream: Arc<Stream>, event: Arc<Event>, flags: c_uint) -> Result {
-    require(flags <= CU_EVENT_WAIT_EXTERNAL.0)?;
+    require!(flags <= CU_EVENT_WAIT_EXTERNAL.0)?;
     if flags == CU_EVENT_WAIT_EXTERNAL.0 {
         return stream.add_to_capture(|_, _| Ok(Work::Wait(event)));
     }
@@ -73,7 +73,7 @@ pub fn cuStreamSetAttribute(
 }
 
 pub fn cuStreamCopyAttributes(to: Arc<Stream>, from: Arc<Stream>) -> Result {
-    require(to.context.id == from.context.id)?;
+    require!(to.context.id == from.context.id)?;
     let attributes = *from.attributes.lock();
     *to.attributes.lock() = attributes;
     Ok(())
@@ -102,8 +102,8 @@ pub fn cuStreamGetCtx_v2(
 
 /// A call of `function` that is skipped once the context has an error.
 pub unsafe fn host_function(function: CUhostFn, data: *mut c_void) -> Result<Work> {
-    let given = Echo(CUDA_HOST_NODE_PARAMS { fn_: function, userData: data });
-    let (function, data) = (function.ok_or(CUDA_ERROR_INVALID_VALUE)?, data as usize);
+    let given = OpaqueCopy(CUDA_HOST_NODE_PARAMS { fn_: function, userData: data });
+    let (function, data) = (function.ok_or_else(|| invalid_value())?, data as usize);
     let call = Operation::Host(Arc::new(move |status| {
         if status.is_ok() {
             // SAFETY: the program asked for this call, on a thread of the driver's.
@@ -129,7 +129,7 @@ pub unsafe fn cuLaunchHostFunc_v2(
     data: *mut c_void,
     mode: c_uint,
 ) -> Result {
-    require(mode <= CU_HOST_TASK_SPINWAIT.0)?;
+    require!(mode <= CU_HOST_TASK_SPINWAIT.0)?;
     // SAFETY: the program gives a function and its argument.
     unsafe { cuLaunchHostFunc(stream, function, data) }
 }
@@ -141,7 +141,7 @@ pub unsafe fn cuStreamAddCallback(
     flags: c_uint,
 ) -> Result {
     let stream = <Stream as handles::Object>::resolve(handle)?;
-    let callback = callback.filter(|_| flags == 0).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let callback = callback.filter(|_| flags == 0).ok_or_else(|| invalid_value())?;
     stream.refuse_in_capture()?;
     let (handle, data) = (handle as usize, data as usize);
     stream.submit(Operation::Host(Arc::new(move |status| {

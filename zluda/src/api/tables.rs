@@ -1,4 +1,4 @@
-//! The tables behind `cuGetExportTable`. Slot 0 of all but the storage table holds its size.
+//! The tables behind `cuGetExportTable`. ContextHandle 0 of all but the storage table holds its size.
 
 mod tooling;
 
@@ -13,12 +13,12 @@ use super::image;
 use super::prelude::*;
 use crate::context::{Destructor, current};
 use crate::module::Module;
-use crate::{driver, os};
+use crate::os;
 
-type Slot = *const c_void;
+type ContextHandle = *const c_void;
 
 #[repr(transparent)]
-struct Table<const SLOTS: usize>([Slot; SLOTS]);
+struct Table<const SLOTS: usize>([ContextHandle; SLOTS]);
 
 // SAFETY: the slots hold sizes and the addresses of functions.
 unsafe impl<const SLOTS: usize> Sync for Table<SLOTS> {}
@@ -26,9 +26,9 @@ unsafe impl<const SLOTS: usize> Sync for Table<SLOTS> {}
 macro_rules! table {
     ($name:ident[$slots:literal] { $($index:literal => $function:ident),* $(,)? }) => {
         static $name: Table<$slots> = {
-            let mut slots = [unsupported as Slot; $slots];
-            slots[0] = std::ptr::without_provenance($slots * size_of::<Slot>());
-            $(slots[$index] = $function as Slot;)*
+            let mut slots = [unsupported as ContextHandle; $slots];
+            slots[0] = std::ptr::without_provenance($slots * size_of::<ContextHandle>());
+            $(slots[$index] = $function as ContextHandle;)*
             Table(slots)
         };
     };
@@ -116,7 +116,7 @@ fn active_context(handle: CUcontext) -> Result<Arc<Context>> {
     current::slot_or(handle).and_then(|slot| slot.context()).map_err(|_| CUDA_ERROR_INVALID_CONTEXT)
 }
 
-/// Code that cannot run fails its look-ups, not its load.
+/// JitKernel that cannot run fails its look-ups, not its load.
 fn load(module: Out<CUmodule>, code: image::Address) -> Result {
     let image = code.load().map_err(|failure| failure.report())?;
     module.set(Module::load(&Context::current()?, image)?.handle.raw())
@@ -125,7 +125,7 @@ fn load(module: Out<CUmodule>, code: image::Address) -> Result {
 slots! {
     /// Neither retains nor activates it.
     fn primary_context(context: *mut CUcontext => Out<CUcontext>, device: CUdevice => &Device) {
-        context.set(device.primary().handle.raw())
+        context.set(crate::context::primary(device).handle.raw())
     }
 
     fn load_module(module: *mut CUmodule => Out<CUmodule>, code: *const c_void => image::Address) {
@@ -159,7 +159,7 @@ slots! {
     }
 
     fn handshake(step: u32 => u32, unix_seconds: u64 => u64, answer: *mut [u8; 16] => Out<[u8; 16]>) {
-        let addresses: [Slot; 3] =
+        let addresses: [ContextHandle; 3] =
             [(&raw const RUNTIME).cast(), (&raw const HANDSHAKE).cast(), std::hint::black_box(&HANDSHAKE).0[1]];
         let challenge = Challenge {
             driver_version: CUDA_VERSION,
@@ -168,7 +168,7 @@ slots! {
             thread: os::thread_number(),
             addresses: addresses.map(|address| address as u64),
             unix_seconds,
-            devices: driver::devices().iter().map(|device| (device.uuid, device.pci)).collect(),
+            devices: crate::device::all().iter().map(|device| (device.uuid, device.pci)).collect(),
         };
         answer.set(challenge.answer())
     }

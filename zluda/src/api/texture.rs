@@ -1,10 +1,11 @@
 //! Texture and surface objects.
 
 use super::prelude::*;
-use crate::texture::{Description, Resource};
+use crate::invalid_value;
+use crate::texture::{Description, Resource, Textures};
 
 fn read_resource(resource: &CUDA_RESOURCE_DESC) -> Result<Resource> {
-    require(resource.flags == 0)?;
+    require!(resource.flags == 0)?;
     // SAFETY: each member of the union is plain numbers, and only the tagged one is used.
     let (array, mipmap, linear, rows) = unsafe {
         (resource.res.array, resource.res.mipmap, resource.res.linear, resource.res.pitch2D)
@@ -23,7 +24,7 @@ fn read_resource(resource: &CUDA_RESOURCE_DESC) -> Result<Resource> {
             sizes: [rows.width, rows.height],
             pitch: rows.pitchInBytes,
         },
-        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        _ => return Err(invalid_value()),
     })
 }
 
@@ -56,11 +57,11 @@ fn write_resource(resource: Resource) -> CUDA_RESOURCE_DESC {
 
 fn create(object: Out<u64>, description: Description) -> Result {
     let context = Context::current()?;
-    object.set(context.textures.create(&context, description)?)
+    object.set(context.part::<Textures>().create(&context, description)?)
 }
 
 fn description(object: u64) -> Result<Description> {
-    Context::current()?.textures.description(object)
+    Context::current()?.part::<Textures>().description(object)
 }
 
 pub unsafe fn cuTexObjectCreate(
@@ -78,12 +79,12 @@ pub unsafe fn cuTexObjectCreate(
 pub fn cuSurfObjectCreate(surface: Out<CUsurfObject>, resource: &CUDA_RESOURCE_DESC) -> Result {
     match read_resource(resource)? {
         Resource::Array(array) => create(surface, Description::of_surface(array)),
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
 pub fn cuTexObjectDestroy(texture: CUtexObject) -> Result {
-    Context::current()?.textures.destroy(texture);
+    Context::current()?.part::<Textures>().destroy(texture);
     Ok(())
 }
 

@@ -1,10 +1,10 @@
 //! Streams that write a word of memory, or wait for one.
 
 use super::prelude::*;
-use crate::operation::{Operation, Words};
+use crate::operation::{Operation, StreamMemOps};
 
 fn submit(stream: &Stream, batch: &[CUstreamBatchMemOpParams]) -> Result {
-    stream.submit(Operation::Words(Words::new(&stream.context, batch)?))
+    stream.submit(Operation::MemOps(StreamMemOps::new(&stream.context, batch)?))
 }
 
 pub unsafe fn cuStreamBatchMemOp_v2(
@@ -13,7 +13,7 @@ pub unsafe fn cuStreamBatchMemOp_v2(
     batch: Array<CUstreamBatchMemOpParams>,
     flags: c_uint,
 ) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     // SAFETY: the program gives the array's length.
     submit(&stream, unsafe { batch.read(count as usize) }?)
 }

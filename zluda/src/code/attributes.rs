@@ -3,9 +3,9 @@
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use super::Code;
+use super::JitKernel;
 use crate::settings::SETTINGS;
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 /// OpenCL has no such figure. With this one, registers never limit a program's choice of block.
 const REGISTERS: u32 = 32;
@@ -13,7 +13,7 @@ const WARP: u32 = 32;
 
 /// The attributes that a program has set, on a library's kernel or on one function of it.
 #[derive(Default)]
-pub struct Choices(Mutex<Chosen>);
+pub struct AttributeOverrides(Mutex<Chosen>);
 
 #[derive(Clone, Copy, Default)]
 struct Chosen {
@@ -21,15 +21,15 @@ struct Chosen {
     carveout: Option<c_int>,
 }
 
-/// What holds for a kernel once `choices` have overridden those made for its [`Code`].
+/// What holds for a kernel once `overrides` have overridden those made for its [`JitKernel`].
 pub struct Attributes<'a> {
-    pub code: &'a Code,
-    pub choices: &'a Choices,
+    pub code: &'a JitKernel,
+    pub overrides: &'a AttributeOverrides,
 }
 
 impl Attributes<'_> {
     fn chosen<T>(&self, field: impl Fn(Chosen) -> Option<T>) -> Option<T> {
-        [self.choices, &self.code.choices].into_iter().find_map(|it| field(*it.0.lock()))
+        [self.overrides, &self.code.overrides].into_iter().find_map(|it| field(*it.0.lock()))
     }
 
     pub fn max_dynamic_shared_bytes(&self) -> Result<u32> {
@@ -42,7 +42,7 @@ impl Attributes<'_> {
 
     /// How many such blocks a multiprocessor runs at once.
     pub fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: usize) -> Result<u32> {
-        require(threads > 0)?;
+        require!(threads > 0)?;
         if threads > self.code.max_threads()
             || dynamic_shared_bytes > self.max_dynamic_shared_bytes()? as usize
         {
@@ -62,7 +62,7 @@ impl Attributes<'_> {
 
     /// The most dynamic shared memory that leaves room for `blocks` on a multiprocessor.
     pub fn spare_shared_bytes(&self, blocks: u32, threads: u32) -> Result<u32> {
-        require((1..=self.resident_blocks(threads, 0)?).contains(&blocks))?;
+        require!((1..=self.resident_blocks(threads, 0)?).contains(&blocks))?;
         let share = self.code.device.profile.limits.most_shared_bytes / blocks;
         let share = if blocks > 1 { 1 << share.ilog2() } else { share };
         Ok((share - self.code.resources()?.shared_bytes).min(self.max_dynamic_shared_bytes()?))
@@ -88,7 +88,7 @@ impl Attributes<'_> {
     }
 
     pub fn get(&self, attribute: CUfunction_attribute) -> Result<c_int> {
-        require(attribute.0 < CU_FUNC_ATTRIBUTE_MAX.0)?;
+        require!(attribute.0 < CU_FUNC_ATTRIBUTE_MAX.0)?;
         let code = self.code;
         let value = match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => code.max_threads(),
@@ -108,16 +108,16 @@ impl Attributes<'_> {
     }
 
     pub fn set(&self, attribute: CUfunction_attribute, value: c_int) -> Result {
-        let chosen = || self.choices.0.lock();
+        let chosen = || self.overrides.0.lock();
         match attribute {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
                 let most = self.code.device.profile.limits.most_shared_bytes;
                 let spare = most.saturating_sub(self.code.resources()?.shared_bytes);
-                require((0..=spare as c_int).contains(&value))?;
+                require!((0..=spare as c_int).contains(&value))?;
                 chosen().dynamic_shared_bytes = Some(value as u32);
             }
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
-                require((-1..=100).contains(&value))?;
+                require!((-1..=100).contains(&value))?;
                 chosen().carveout = Some(value);
             }
             // There are no clusters, so these keep their defaults.
@@ -125,8 +125,8 @@ impl Attributes<'_> {
             | CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT
             | CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH
             | CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
-            | CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => require(value == 0)?,
-            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+            | CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => require!(value == 0)?,
+            _ => return Err(invalid_value()),
         }
         Ok(())
     }

@@ -11,19 +11,19 @@ use ptx::{Job, Language, Output, Variant};
 use serde::{Deserialize, Serialize};
 
 use super::cache::{self, Key};
-use super::{Code, Failure, compiler, notice};
+use super::{Failure, JitKernel, compiler, notice};
 use crate::Result;
-use crate::device::{Backend, KernelObject};
+use crate::device::{DeviceContext, KernelObject};
 use crate::opencl::Program;
 use crate::settings::SETTINGS;
 
-pub struct Build {
+pub struct CompiledKernel {
     pub interface: Interface,
     pub reach: Reach,
     pub spare_buffers: usize,
     pub object: Arc<KernelObject>,
     /// A precompiled build for any block shape, in place of the faster one that was asked for.
-    pub(super) is_stand_in: bool,
+    pub(super) is_generic: bool,
 }
 
 /// A build as the cache holds it.
@@ -36,22 +36,22 @@ struct Stored<'a> {
 }
 
 struct Request<'a> {
-    code: &'a Code,
-    backend: &'a Backend,
+    code: &'a JitKernel,
+    backend: &'a DeviceContext,
     variant: &'a Variant,
     spare_buffers: usize,
-    takes_stand_in: bool,
+    takes_generic: bool,
 }
 
-impl Build {
+impl CompiledKernel {
     pub(super) fn new(
-        code: &Code,
-        backend: &Backend,
+        code: &JitKernel,
+        backend: &DeviceContext,
         variant: &Variant,
         spare_buffers: usize,
-        takes_stand_in: bool,
+        takes_generic: bool,
     ) -> Result<Self, Failure> {
-        let request = Request { code, backend, variant, spare_buffers, takes_stand_in };
+        let request = Request { code, backend, variant, spare_buffers, takes_generic };
         let name = &code.kernel().name;
         let notice = |ended: &_| notice::while_building(name, ended);
         let build = compiler::on_own_thread(|| request.serve(), notice)?;
@@ -73,9 +73,9 @@ impl Build {
 }
 
 impl Request<'_> {
-    fn serve(&self) -> Result<Build, Failure> {
+    fn serve(&self) -> Result<CompiledKernel, Failure> {
         let name = &self.code.kernel().name;
-        if let Some(build) = self.cached().or_else(|| self.stand_in()) {
+        if let Some(build) = self.cached().or_else(|| self.generic_variant()) {
             log::debug!("found kernel {name} in the cache");
             if SETTINGS.dump_folder.is_some() {
                 self.translate()?;
@@ -93,17 +93,17 @@ impl Request<'_> {
         Ok(build)
     }
 
-    fn cached(&self) -> Option<Build> {
+    fn cached(&self) -> Option<CompiledKernel> {
         [false, true].into_iter().find_map(|uses_stack| self.fetch(uses_stack))
     }
 
     /// Knowing the shape may spare a kernel the scheduled form, which is worth the wait.
-    fn stand_in(&self) -> Option<Build> {
-        self.variant.block.filter(|_| self.takes_stand_in)?;
+    fn generic_variant(&self) -> Option<CompiledKernel> {
+        self.variant.block.filter(|_| self.takes_generic)?;
         let general = Variant { block: None, ..self.variant.clone() };
         let build = Request { variant: &general, ..*self }.cached()?;
         let is_slow = matches!(build.interface.form, Form::Scheduled { .. });
-        (!is_slow).then_some(Build { is_stand_in: true, ..build })
+        (!is_slow).then_some(CompiledKernel { is_generic: true, ..build })
     }
 
     /// The stack's size is a part of the key only for a kernel that has one.
@@ -119,7 +119,7 @@ impl Request<'_> {
         Some(blake3::hash(&postcard::to_stdvec(&identity).ok()?))
     }
 
-    fn fetch(&self, uses_stack: bool) -> Option<Build> {
+    fn fetch(&self, uses_stack: bool) -> Option<CompiledKernel> {
         let bytes = cache::load(&self.key(uses_stack)?)?;
         let stored: Stored = postcard::from_bytes(&bytes).ok()?;
         let options = self.code.device.profile.build_options(&stored.interface, self.variant);
@@ -163,7 +163,10 @@ impl Request<'_> {
         Ok(translation)
     }
 
-    fn compile(&self, Output { code, interface, reach, .. }: Output) -> Result<Build, Failure> {
+    fn compile(
+        &self,
+        Output { code, interface, reach, .. }: Output,
+    ) -> Result<CompiledKernel, Failure> {
         let profile = &self.code.device.profile;
         let program = match profile.target.language {
             Language::SpirV => Program::from_spirv(&self.backend.opencl, &code),
@@ -208,8 +211,8 @@ impl Request<'_> {
         program: Program,
         interface: Interface,
         reach: Reach,
-    ) -> Result<Build, Failure> {
-        let Backend { kernel_objects, opencl, .. } = self.backend;
+    ) -> Result<CompiledKernel, Failure> {
+        let DeviceContext { kernel_objects, opencl, .. } = self.backend;
         let build_log = program.build_log();
         let name = CString::new(ENTRY_POINT).unwrap_or_default();
         let object = kernel_objects.create(opencl, program, name).map_err(|error| {
@@ -219,12 +222,12 @@ impl Request<'_> {
             let problem = "the vendor's compiler dropped it from a build that succeeded, and says";
             Failure::new(CUDA_ERROR_INVALID_PTX, format!("{problem}:\n{build_log}"))
         })?;
-        Ok(Build {
+        Ok(CompiledKernel {
             interface,
             reach,
             spare_buffers: self.spare_buffers,
             object,
-            is_stand_in: false,
+            is_generic: false,
         })
     }
 }

@@ -9,7 +9,7 @@ use ext::cuda::*;
 use parking_lot::Mutex;
 use ptx::Source;
 
-use super::{Code, Failure};
+use super::{Failure, JitKernel};
 use crate::Result;
 use crate::device::Device;
 use crate::settings::SETTINGS;
@@ -20,7 +20,7 @@ pub struct Image {
     module: Result<Arc<ptx::Module>, Failure>,
     reported: Once,
     /// By kernel index and device.
-    kernels: Mutex<HashMap<(usize, CUdevice), Arc<Code>>>,
+    kernels: Mutex<HashMap<(usize, CUdevice), Arc<JitKernel>>>,
 }
 
 impl Image {
@@ -66,11 +66,11 @@ impl Image {
         Ok(offset / size_of::<ptx::Kernel>())
     }
 
-    pub fn code(&self, index: usize, device: &'static Device) -> Result<Arc<Code>> {
+    pub fn code(&self, index: usize, device: &'static Device) -> Result<Arc<JitKernel>> {
         let module = self.module()?;
         let mut kernels = self.kernels.lock();
         let entry = kernels.entry((index, device.ordinal));
-        Ok(entry.or_insert_with(|| Arc::new(Code::new(module.clone(), index, device))).clone())
+        Ok(entry.or_insert_with(|| Arc::new(JitKernel::new(module.clone(), index, device))).clone())
     }
 }
 

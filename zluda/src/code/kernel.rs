@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use ptx::Variant;
 use ptx::abi::Argument;
 
-use super::{Attributes, Build, Choices, Failure};
+use super::{AttributeOverrides, Attributes, CompiledKernel, Failure};
 use crate::Result;
-use crate::device::{Backend, Device};
+use crate::device::{Device, DeviceContext};
 use crate::settings::SETTINGS;
 
 /// How many block shapes get a build of their own. Further ones share a general build.
@@ -22,10 +22,10 @@ const SPECIALISED_FOR_TEXTURES: usize = 4;
 const SHARED_STEP_BYTES: u32 = 16 << 10;
 const SPARE_BUFFER_STEP: usize = 16;
 /// A kernel that is launched more often than this is worth building for its block shape.
-const STAND_IN_LAUNCHES: u32 = 100;
+const GENERIC_LAUNCHES: u32 = 100;
 
 /// Filled by the first thread that needs the variant, while the others wait for it alone.
-type Pending = Arc<OnceLock<Result<Arc<Build>>>>;
+type Pending = Arc<OnceLock<Result<Arc<CompiledKernel>>>>;
 
 /// What a launch asks of a build.
 #[derive(Clone, Copy)]
@@ -45,20 +45,20 @@ struct Entry {
 }
 
 pub struct Found {
-    pub build: Arc<Build>,
+    pub build: Arc<CompiledKernel>,
     /// It was not ready when it was asked for.
     pub waited: bool,
 }
 
-pub struct Code {
+pub struct JitKernel {
     pub module: Arc<ptx::Module>,
     index: usize,
     pub(super) device: &'static Device,
     name: OnceLock<CString>,
     resources: OnceLock<Result<ptx::Resources>>,
-    pub(super) choices: Choices,
+    pub(super) overrides: AttributeOverrides,
     builds: Mutex<Vec<Entry>>,
-    stand_in_launches: AtomicU32,
+    generic_launches: AtomicU32,
 }
 
 fn variant(block: Option<[u32; 3]>, one_dimensional: bool, stack_bytes: u32) -> Variant {
@@ -66,7 +66,7 @@ fn variant(block: Option<[u32; 3]>, one_dimensional: bool, stack_bytes: u32) -> 
     Variant { block, one_dimensional, stack_bytes, force_scheduled, check, ..Variant::default() }
 }
 
-impl Code {
+impl JitKernel {
     pub(super) fn new(module: Arc<ptx::Module>, index: usize, device: &'static Device) -> Self {
         Self {
             module,
@@ -74,9 +74,9 @@ impl Code {
             device,
             name: OnceLock::new(),
             resources: OnceLock::new(),
-            choices: Choices::default(),
+            overrides: AttributeOverrides::default(),
             builds: Mutex::default(),
-            stand_in_launches: AtomicU32::new(0),
+            generic_launches: AtomicU32::new(0),
         }
     }
 
@@ -104,11 +104,11 @@ impl Code {
     }
 
     pub fn attributes(&self) -> Attributes<'_> {
-        Attributes { code: self, choices: &self.choices }
+        Attributes { code: self, overrides: &self.overrides }
     }
 
     /// The build for a launch, made now if need be.
-    pub fn build(&self, backend: &Backend, needs: Needs) -> Result<Found> {
+    pub fn build(&self, backend: &DeviceContext, needs: Needs) -> Result<Found> {
         let found = self.build_variant(backend, needs, None)?;
         let (profile, shared_bytes) = (&self.device.profile, needs.shared_bytes);
         match found.build.interface.arguments.last() {
@@ -126,7 +126,7 @@ impl Code {
 
     fn build_variant(
         &self,
-        backend: &Backend,
+        backend: &DeviceContext,
         needs: Needs,
         dynamic_shared_bytes: Option<u32>,
     ) -> Result<Found> {
@@ -160,7 +160,7 @@ impl Code {
             builds.len() - 1
         });
         if let Some(Ok(build)) = builds[index].pending.get()
-            && !build.is_stand_in
+            && !build.is_generic
         {
             return Ok(Found { build: build.clone(), waited: false });
         }
@@ -168,14 +168,14 @@ impl Code {
         drop(builds);
         let waited = pending.get().is_none();
 
-        let is_cold = self.stand_in_launches.load(Ordering::Relaxed) < STAND_IN_LAUNCHES;
+        let is_cold = self.generic_launches.load(Ordering::Relaxed) < GENERIC_LAUNCHES;
         let make = || {
-            Build::new(self, backend, &variant, spare_buffers, is_cold)
+            CompiledKernel::new(self, backend, &variant, spare_buffers, is_cold)
                 .map_err(|it| self.refuse(it))
         };
         let build = pending.get_or_init(|| make().map(Arc::new)).clone();
-        let is_outgrown = build.as_ref().is_ok_and(|build| build.is_stand_in)
-            && self.stand_in_launches.fetch_add(1, Ordering::Relaxed) >= STAND_IN_LAUNCHES;
+        let is_outgrown = build.as_ref().is_ok_and(|build| build.is_generic)
+            && self.generic_launches.fetch_add(1, Ordering::Relaxed) >= GENERIC_LAUNCHES;
         if is_outgrown || matches!(build, Err(CUDA_ERROR_OUT_OF_MEMORY | CUDA_ERROR_DEINITIALIZED))
         {
             self.builds.lock().retain(|other| !Arc::ptr_eq(&other.pending, &pending));
@@ -184,10 +184,12 @@ impl Code {
     }
 
     /// Fills the cache. A size of 0 stands for any.
-    pub fn precompile(&self, backend: &Backend, block: [u32; 3], stack_bytes: u32) -> Result {
+    pub fn precompile(&self, backend: &DeviceContext, block: [u32; 3], stack_bytes: u32) -> Result {
         let known = Some(block).filter(|block| !block.contains(&0));
         let variant = variant(known, block[1..] == [1, 1], stack_bytes);
-        Build::new(self, backend, &variant, 0, false).map(drop).map_err(|it| self.report(it))
+        CompiledKernel::new(self, backend, &variant, 0, false)
+            .map(drop)
+            .map_err(|it| self.report(it))
     }
 
     /// Reports a failed build, with CUDA's own error if the kernel is too large for the device.

@@ -9,14 +9,14 @@ use ptx::{Addresses, Segment};
 use super::{Failure, Image};
 use crate::Result;
 use crate::context::Context;
-use crate::device::Backend;
-use crate::memory::{Allocation, Block, Origin};
+use crate::device::{Buffer, DeviceContext};
+use crate::memory::{Allocation, Origin};
 use crate::opencl::Placement;
 
 /// A segment's memory, before it is initialised.
 struct Reserved {
-    block: Block,
-    /// The aligned start within the block.
+    buffer: Buffer,
+    /// The aligned start within the buffer.
     address: u64,
 }
 
@@ -28,27 +28,27 @@ struct Published {
 
 impl Drop for Published {
     fn drop(&mut self) {
-        self.allocation.withdraw();
+        self.allocation.unregister();
     }
 }
 
 fn reserve(
     module: &ptx::Module,
     segment: Segment,
-    backend: &'static Backend,
+    backend: &'static DeviceContext,
 ) -> Result<Option<Reserved>> {
     let layout = module.layout(segment);
     if layout.size == 0 {
         return Ok(None);
     }
     let placement = if segment == Segment::Managed { Placement::Shared } else { Placement::Device };
-    let padding = if layout.align > Block::ALIGNMENT { layout.align } else { 0 };
-    let block = Block::zeroed(backend, placement, layout.size.saturating_add(padding) as usize)?;
-    Ok(Some(Reserved { address: block.address.next_multiple_of(layout.align.max(1)), block }))
+    let padding = if layout.align > Buffer::ALIGNMENT { layout.align } else { 0 };
+    let buffer = Buffer::zeroed(backend, placement, layout.size.saturating_add(padding) as usize)?;
+    Ok(Some(Reserved { address: buffer.address.next_multiple_of(layout.align.max(1)), buffer }))
 }
 
 impl Reserved {
-    fn publish(
+    fn register(
         self,
         module: &ptx::Module,
         segment: Segment,
@@ -57,10 +57,10 @@ impl Reserved {
     ) -> Result<Published> {
         let contents =
             module.initial_contents(segment, addresses).map_err(|it| Failure::from(it).report())?;
-        let start = self.address - self.block.address;
-        self.block
+        let start = self.address - self.buffer.address;
+        self.buffer
             .write(contents.iter().map(|(offset, bytes)| (start + offset, bytes.as_slice())))?;
-        let allocation = Allocation::of(self.block, Origin::Module, context).publish();
+        let allocation = Allocation::of(self.buffer, Origin::Module, context).register();
         Ok(Published { allocation, address: self.address })
     }
 }
@@ -74,7 +74,7 @@ pub struct SharedVariables {
 }
 
 impl SharedVariables {
-    pub fn new(image: &Image, backend: &'static Backend) -> Result<Arc<Self>> {
+    pub fn new(image: &Image, backend: &'static DeviceContext) -> Result<Arc<Self>> {
         let (mut managed, mut device) = (None, None);
         if let Some(module) = image.try_module()
             && let Some(reserved) = reserve(module, Segment::Managed, backend)?
@@ -82,7 +82,7 @@ impl SharedVariables {
             device = reserve(module, Segment::Device, backend)?;
             let device = device.as_ref().map_or(0, |it| it.address);
             let addresses = Addresses { device, managed: reserved.address };
-            managed = Some(reserved.publish(module, Segment::Managed, addresses, Weak::new())?);
+            managed = Some(reserved.register(module, Segment::Managed, addresses, Weak::new())?);
         }
         Ok(Arc::new(Self { managed, first_device_segment: Mutex::new(device) }))
     }
@@ -113,12 +113,12 @@ impl Variables {
     ) -> Result<Self> {
         let Some(module) = image.try_module() else { return Ok(Self { device: None, shared }) };
         let first =
-            shared.first_device_segment.lock().take_if(|it| it.block.backend == context.backend);
+            shared.first_device_segment.lock().take_if(|it| it.buffer.backend == context.backend);
         let reserved = first
             .map_or_else(|| reserve(module, Segment::Device, context.backend), |it| Ok(Some(it)))?;
         let device = reserved.map(|reserved| {
             let addresses = Addresses { device: reserved.address, managed: shared.address() };
-            reserved.publish(module, Segment::Device, addresses, Arc::downgrade(context))
+            reserved.register(module, Segment::Device, addresses, Arc::downgrade(context))
         });
         Ok(Self { device: device.transpose()?, shared })
     }
@@ -131,7 +131,7 @@ impl Variables {
     /// The address and size of a variable.
     pub fn find(&self, image: &Image, name: &str) -> Result<(u64, usize)> {
         let global = image.module()?.global(name).ok_or(CUDA_ERROR_NOT_FOUND)?;
-        crate::require(global.opaque.is_none())?;
+        crate::require!(global.opaque.is_none())?;
         let start = match global.segment {
             Segment::Device => self.addresses().device,
             Segment::Managed => self.addresses().managed,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ext::cuda::*;
 use smallvec::SmallVec;
 
-use super::Slot;
+use super::ContextHandle;
 use crate::Result;
 use crate::handles::{self, Handle};
 
@@ -21,13 +21,13 @@ pub fn handle() -> Option<Handle> {
     STACK.with(|stack| stack.borrow().last().copied())
 }
 
-pub fn slot() -> Result<Arc<Slot>> {
+pub fn slot() -> Result<Arc<ContextHandle>> {
     let handle = handle().ok_or(CUDA_ERROR_INVALID_CONTEXT)?;
     handles::get(handle).map_err(|_| CUDA_ERROR_CONTEXT_IS_DESTROYED)
 }
 
 /// The context of a call whose handle may be null for the current one.
-pub fn slot_or(handle: CUcontext) -> Result<Arc<Slot>> {
+pub fn slot_or(handle: CUcontext) -> Result<Arc<ContextHandle>> {
     if handle.is_null() { slot() } else { handles::get(handle.into()) }
 }
 

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::handles::{self, Handle, Object};
 
-pub struct Slot {
+pub struct ContextHandle {
     pub handle: Handle,
     pub device: &'static Device,
     pub is_primary: bool,
@@ -25,12 +25,12 @@ struct State {
     references: u32,
 }
 
-impl Object for Slot {
+impl Object for ContextHandle {
     type Opaque = CUctx_st;
     const INVALID: CUresult = CUDA_ERROR_INVALID_CONTEXT;
 }
 
-impl Slot {
+impl ContextHandle {
     fn register(device: &'static Device, is_primary: bool) -> Arc<Self> {
         handles::insert_with(None, |handle| {
             let (flags, state) = Default::default();
@@ -64,7 +64,7 @@ impl Slot {
 
     pub fn set_flags(&self, flags: u32) -> Result {
         let scheduling = flags & CU_CTX_SCHED_MASK.0;
-        crate::require(flags & !CU_CTX_FLAGS_MASK.0 == 0 && scheduling.count_ones() <= 1)?;
+        crate::require!(flags & !CU_CTX_FLAGS_MASK.0 == 0 && scheduling.count_ones() <= 1)?;
         self.flags.store(flags, Ordering::Relaxed);
         Ok(())
     }

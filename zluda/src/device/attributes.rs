@@ -2,15 +2,14 @@
 
 use ext::cuda::*;
 
-use super::{Device, MAX_GRID};
+use super::{Device, MAX_GRID, PITCH_ALIGNMENT};
 use crate::Result;
-use crate::memory::PITCH_ALIGNMENT;
 use crate::settings::SETTINGS;
 
 impl Device {
     /// Every attribute in the header has an answer, which is 0 for a feature that we lack.
     pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<c_int> {
-        crate::require((1..CU_DEVICE_ATTRIBUTE_MAX.0).contains(&attribute.0))?;
+        crate::require!((1..CU_DEVICE_ATTRIBUTE_MAX.0).contains(&attribute.0))?;
         let (device, limits) = (&self.properties, &self.profile.limits);
         let value: u32 = match attribute {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => SETTINGS.capability / 10,
@@ -90,7 +89,7 @@ impl Device {
             | CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT
             | CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT => 1,
-            _ => crate::texture::limits::attribute(attribute).unwrap_or(0) as u32,
+            _ => super::texture_limits::attribute(attribute).unwrap_or(0) as u32,
         };
         Ok(value.min(i32::MAX as u32) as c_int)
     }

@@ -1,7 +1,5 @@
 //! Chooses and orders the devices.
 
-use std::sync::OnceLock;
-
 use parking_lot::Mutex;
 
 use super::{Device, Profile};
@@ -17,13 +15,13 @@ pub fn discover() -> Result<Vec<Device>, String> {
     }
     let label = |device: &opencl::Device| format!("{}:{}", device.platform_index, device.index);
     if let Some(wanted) = &SETTINGS.device {
-        let choices: Vec<String> =
+        let overrides: Vec<String> =
             found.iter().map(|(device, it)| format!("{} ({})", label(device), it.name)).collect();
         found.retain(|(device, _)| label(device) == *wanted);
         if found.is_empty() {
-            let choices = choices.join(", ");
+            let overrides = overrides.join(", ");
             return Err(format!(
-                "ZLUDA_DEVICE={wanted} names no OpenCL device: choose from {choices}"
+                "ZLUDA_DEVICE={wanted} names no OpenCL device: choose from {overrides}"
             ));
         }
     }
@@ -75,7 +73,6 @@ impl Device {
             pci: properties.pci.unwrap_or([0, 0xff - opencl.platform_index % 0x80, opencl.index]),
             properties,
             profile,
-            primary: OnceLock::new(),
             backend: Mutex::new(None),
         }
     }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use ext::cuda::*;
 
-use super::plan::Plan;
-use super::work::Echo;
+use super::plan::Schedule;
+use super::work::OpaqueCopy;
 use super::{Content, Graph, Rejection, Work};
 use crate::context::Context;
 use crate::handles::Handle;
 use crate::operation::{Branch, Condition, Form, Operation};
 use crate::stream::Stream;
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 /// The most bodies of one switch.
 const MAX_BODIES: u32 = 1 << 16;
@@ -32,7 +32,7 @@ pub struct Conditional {
     pub condition: Arc<Condition>,
     pub form: Form,
     /// The array that the program is given.
-    pub bodies: Box<[Echo<CUgraph>]>,
+    pub bodies: Box<[OpaqueCopy<CUgraph>]>,
 }
 
 impl Graph {
@@ -59,20 +59,20 @@ impl Graph {
             Form::While => 1,
             Form::Switch => MAX_BODIES,
         };
-        require((1..=most).contains(&bodies))?;
+        require!((1..=most).contains(&bodies))?;
         let children: Vec<_> =
             (0..bodies).map(|_| self.adopt_new(Self::new())).collect::<Result<_>>()?;
-        let bodies = children.iter().map(|body| Echo(body.graph().handle.raw())).collect();
+        let bodies = children.iter().map(|body| OpaqueCopy(body.graph().handle.raw())).collect();
         let taken =
             self.lineage().find_map(|graph| graph.state.lock().conditions.0.remove(&handle));
-        let condition = taken.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let condition = taken.ok_or_else(|| invalid_value())?;
         let work = Arc::new(Work::Conditional(Conditional { condition, form, bodies }));
         Ok(Content { work, children })
     }
 }
 
 impl Conditional {
-    pub(super) fn check_body(&self, body: &Plan) -> Result<(), Rejection> {
+    pub(super) fn check_body(&self, body: &Schedule) -> Result<(), Rejection> {
         body.run_through(&mut |step| {
             let context = match &*step.work {
                 Work::Empty | Work::Copy(..) | Work::Fill(_) => return Ok(()),
@@ -91,7 +91,7 @@ impl Conditional {
         })
     }
 
-    pub(super) fn operation(&self, bodies: &[Plan]) -> Result<Operation> {
+    pub(super) fn operation(&self, bodies: &[Schedule]) -> Result<Operation> {
         let bodies = bodies.iter().map(|body| {
             let mut operations = Vec::new();
             let gathered: Result = body.run_through(&mut |step| {
@@ -109,8 +109,8 @@ impl Conditional {
 }
 
 /// Gives every condition its initial value, as the first step of a launch.
-pub(super) fn reset(plan: &Plan, stream: &Stream) -> Result {
-    fn gather(plan: &Plan, conditions: &mut Vec<Arc<Condition>>) {
+pub(super) fn reset(plan: &Schedule, stream: &Stream) -> Result {
+    fn gather(plan: &Schedule, conditions: &mut Vec<Arc<Condition>>) {
         for step in &plan.steps {
             if let Work::Conditional(conditional) = &*step.work {
                 conditions.push(conditional.condition.clone());

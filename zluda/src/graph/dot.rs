@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use ext::cuda::*;
 
 use super::{Graph, Node, Work};
-use crate::operation::Region;
+use crate::memory::region::Region;
 
 impl Graph {
     /// `flags` are `CUgraphDebugDot_flags`, and choose whose parameters are shown.
@@ -78,7 +78,7 @@ fn parameters(work: &Work) -> Option<(CUgraphDebugDot_flags, String)> {
                 format!("{function:#x}({:p})", call.0.userData),
             )
         }
-        Work::Words(words) => (
+        Work::MemOps(words) => (
             CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS,
             format!("{} operations", words.batch.len()),
         ),

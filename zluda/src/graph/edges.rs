@@ -33,8 +33,8 @@ impl TryFrom<CUgraphEdgeData> for Link {
     type Error = CUresult;
 
     fn try_from(data: CUgraphEdgeData) -> Result<Self> {
-        require(data.to_port == 0 && data.reserved == [0; 5])?;
-        require(u32::from(data.type_) <= CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0)?;
+        require!(data.to_port == 0 && data.reserved == [0; 5])?;
+        require!(u32::from(data.type_) <= CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0)?;
         Ok(Self { port: data.from_port, programmatic: data.type_ != 0 })
     }
 }
@@ -64,7 +64,7 @@ impl State {
         let mut seen = HashSet::new();
         after.iter().try_for_each(|edge| {
             self.vertex(&edge.node)?;
-            require(seen.insert(edge.node.id) && edge.link.suits(edge.node.kind, kind))
+            require!(seen.insert(edge.node.id) && edge.link.suits(edge.node.kind, kind))
         })
     }
 
@@ -99,8 +99,8 @@ impl State {
     fn check_edges(&self, edges: &[(Edge, Arc<Node>)], present: bool) -> Result {
         let mut seen = HashSet::new();
         edges.iter().try_for_each(|(from, to)| {
-            require(self.are_connected(&from.node, to)? == present)?;
-            require(from.node.id != to.id && seen.insert((from.node.id, to.id)))
+            require!(self.are_connected(&from.node, to)? == present)?;
+            require!(from.node.id != to.id && seen.insert((from.node.id, to.id)))
         })
     }
 }
@@ -115,7 +115,7 @@ impl Graph {
     pub fn add_edges(&self, edges: &[(Edge, Arc<Node>)]) -> Result {
         let mut state = self.state.lock();
         state.check_edges(edges, false)?;
-        require(edges.iter().all(|(from, to)| from.link.suits(from.node.kind, to.kind)))?;
+        require!(edges.iter().all(|(from, to)| from.link.suits(from.node.kind, to.kind)))?;
         edges.iter().try_for_each(|(from, to)| state.connect(from, to))
     }
 

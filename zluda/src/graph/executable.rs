@@ -5,13 +5,13 @@ use std::sync::Arc;
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use super::plan::{Plan, Step};
+use super::plan::{Schedule, Step};
 use super::user_object::Life;
 use super::{Graph, Mismatch, Node, Rejection, Work, condition, memory};
 use crate::handles::Object;
 use crate::operation::Operation;
-use crate::stream::{Kind, Marker, Stream, Streams};
-use crate::{Result, require};
+use crate::stream::{Fence, Kind, Stream, Streams};
+use crate::{Result, invalid_value, require};
 
 pub struct Executable {
     pub id: u32,
@@ -22,10 +22,10 @@ pub struct Executable {
 
 struct State {
     /// Shared with the launches in flight, so a change copies it.
-    plan: Arc<Plan>,
+    plan: Arc<Schedule>,
     objects: Vec<Arc<Life>>,
     /// The end of the latest launch, which the next one waits for.
-    latest: Option<Arc<Marker>>,
+    latest: Option<Arc<Fence>>,
 }
 
 impl Object for Executable {
@@ -39,7 +39,7 @@ impl Executable {
             return Err(CUDA_ERROR_NOT_SUPPORTED.into());
         }
         let mut objects = Vec::new();
-        let plan = Arc::new(Plan::of(graph, &mut objects)?);
+        let plan = Arc::new(Schedule::of(graph, &mut objects)?);
         let unique = plan.has(Work::is_unique);
         let state = Mutex::new(State { plan, objects, latest: None });
         let executable = Arc::new(Self { id: super::new_graph_id(), frees_on_launch, state });
@@ -77,14 +77,14 @@ impl Executable {
         let mut objects = Vec::new();
         let new = plan_for_update(graph, &mut objects)?;
         let mut state = self.state.lock();
-        let mut plan = Plan::clone(&state.plan);
+        let mut plan = Schedule::clone(&state.plan);
         plan.update(&new)?;
         (state.plan, state.objects) = (Arc::new(plan), objects);
         Ok(())
     }
 
     pub fn update_child(&self, node: &Node, graph: &Graph) -> Result {
-        require(node.kind == CU_GRAPH_NODE_TYPE_GRAPH)?;
+        require!(node.kind == CU_GRAPH_NODE_TYPE_GRAPH)?;
         let mut objects = Vec::new();
         let failed = |_| CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
         let new = plan_for_update(graph, &mut objects).map_err(failed)?;
@@ -111,7 +111,7 @@ impl Executable {
 
     /// Reads or sets whether a node runs.
     pub fn with_enabled(&self, node: &Node, access: impl FnOnce(&mut bool) -> Result) -> Result {
-        require(matches!(
+        require!(matches!(
             node.kind,
             CU_GRAPH_NODE_TYPE_KERNEL | CU_GRAPH_NODE_TYPE_MEMCPY | CU_GRAPH_NODE_TYPE_MEMSET
         ))?;
@@ -120,18 +120,18 @@ impl Executable {
 
     fn with_step(&self, node: &Node, change: impl FnOnce(&mut Step) -> Result) -> Result {
         let plan = &mut self.state.lock().plan;
-        change(Arc::make_mut(plan).step_mut(node).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+        change(Arc::make_mut(plan).step_mut(node).ok_or_else(|| invalid_value())?)
     }
 }
 
-fn plan_for_update(graph: &Graph, objects: &mut Vec<Arc<Life>>) -> Result<Plan, Mismatch> {
-    Plan::of(graph, objects).map_err(|_| Mismatch::new(CU_GRAPH_EXEC_UPDATE_ERROR))
+fn plan_for_update(graph: &Graph, objects: &mut Vec<Arc<Life>>) -> Result<Schedule, Mismatch> {
+    Schedule::of(graph, objects).map_err(|_| Mismatch::new(CU_GRAPH_EXEC_UPDATE_ERROR))
 }
 
 fn submit(step: &Step, stream: &Stream) -> Result {
     let run = |stream: &Stream| match &*step.work {
         Work::Record(event) => event.record(stream),
-        Work::Wait(event) => event.marker()?.map_or(Ok(()), |marker| stream.follow(marker)),
+        Work::Wait(event) => event.fence()?.map_or(Ok(()), |fence| stream.follow(fence)),
         Work::Conditional(conditional) => stream.submit(conditional.operation(&step.children)?),
         work => work.operation().map_or(Ok(()), |operation| stream.submit(operation)),
     };

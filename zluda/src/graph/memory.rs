@@ -9,15 +9,15 @@ use std::sync::{Arc, Weak};
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use super::plan::Plan;
-use super::work::Echo;
-use super::{Edge, Graph, NodeId, State, Vertex, Work};
-use crate::device::{Backend, Device};
-use crate::memory::{Allocation, Origin, new_block};
+use super::plan::Schedule;
+use super::work::OpaqueCopy;
+use super::{Edge, Graph, NodeData, NodeId, State, Work};
+use crate::device::{Device, DeviceContext};
+use crate::memory::{Allocation, Origin, new_buffer};
 use crate::opencl::Placement;
 use crate::operation::Operation;
 use crate::stream::Stream;
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 /// How many nodes a new allocation looks back through for a free whose address it can have.
 const REUSE_HORIZON: usize = 4096;
@@ -25,8 +25,8 @@ const REUSE_HORIZON: usize = 4096;
 /// An allocation node's parameters.
 pub struct Request {
     pub size: usize,
-    pub properties: Echo<CUmemPoolProps>,
-    pub access: Vec<Echo<CUmemAccessDesc>>,
+    pub properties: OpaqueCopy<CUmemPoolProps>,
+    pub access: Vec<OpaqueCopy<CUmemAccessDesc>>,
 }
 
 /// The memory at one address, which allocation nodes of one graph may use in turn.
@@ -75,13 +75,13 @@ impl Ledger {
     }
 
     fn account(&mut self, address: u64) -> Result<&mut Account> {
-        self.accounts.get_mut(&address).ok_or(CUDA_ERROR_INVALID_VALUE)
+        self.accounts.get_mut(&address).ok_or_else(|| invalid_value())
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.allocation.withdraw();
+        self.allocation.unregister();
         let mut ledger = LEDGER.lock();
         ledger.set_in_use(&self.allocation, false);
         ledger.accounts.remove(&self.allocation.address);
@@ -97,7 +97,7 @@ pub(super) struct Uses {
 }
 
 impl Uses {
-    pub fn note(&mut self, vertex: &Vertex) {
+    pub fn note(&mut self, vertex: &NodeData) {
         self.has_nodes |= match &*vertex.content.work {
             Work::Free(reservation) => {
                 if vertex.node.graph.upgrade().is_some_and(|it| it.id == reservation.owner) {
@@ -137,10 +137,10 @@ impl Graph {
     pub fn allocation(
         &self,
         after: &[Edge],
-        backend: &'static Backend,
+        backend: &'static DeviceContext,
         request: Request,
     ) -> Result<Work> {
-        require(request.size > 0)?;
+        require!(request.size > 0)?;
         let sizes = request.size..=request.size.saturating_mul(2);
         let suits = |it: &Allocation| it.backend == backend && sizes.contains(&it.size);
         let spare = self.state.lock().take_spare(after, suits);
@@ -149,9 +149,9 @@ impl Graph {
         Ok(Work::Allocate(reservation, Box::new(request)))
     }
 
-    fn reserve(&self, backend: &'static Backend, size: usize) -> Result<Arc<Reservation>> {
-        let block = new_block(backend, Placement::Device, size)?;
-        let allocation = Allocation::of(block, Origin::Graph, Weak::new()).publish();
+    fn reserve(&self, backend: &'static DeviceContext, size: usize) -> Result<Arc<Reservation>> {
+        let buffer = new_buffer(backend, Placement::Device, size)?;
+        let allocation = Allocation::of(buffer, Origin::Graph, Weak::new()).register();
         let reservation = Arc::new(Reservation { allocation, owner: self.id });
         let account = Account {
             reservation: Arc::downgrade(&reservation),
@@ -166,19 +166,19 @@ impl Graph {
     /// The work of a free node. Either the allocating graph has one, or any number of others do.
     pub fn free(&self, address: u64) -> Result<Work> {
         let found = LEDGER.lock().account(address)?.reservation.upgrade();
-        let reservation = found.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let reservation = found.ok_or_else(|| invalid_value())?;
         let mut ledger = LEDGER.lock();
         let freed_by = &mut ledger.account(address)?.freed_by;
         let conflicts =
             |&other: &u32| other == self.id || [self.id, other].contains(&reservation.owner);
-        require(!freed_by.iter().any(conflicts))?;
+        require!(!freed_by.iter().any(conflicts))?;
         freed_by.push(self.id);
         Ok(Work::Free(reservation))
     }
 }
 
 /// Allocates and frees as a launch does, or fails with no effect if it would do either twice.
-pub(super) fn account_for_launch(plan: &Plan, frees_first: bool) -> Result {
+pub(super) fn account_for_launch(plan: &Schedule, frees_first: bool) -> Result {
     let mut changes = Vec::new();
     plan.run_through(&mut |step| {
         match &*step.work {
@@ -196,7 +196,7 @@ pub(super) fn account_for_launch(plan: &Plan, frees_first: bool) -> Result {
     for &(reservation, allocates) in &changes {
         let address = reservation.allocation.address;
         let before = ledger.account(address)?.allocated.is_some() && !(allocates && frees_first);
-        require(outcome.insert(address, allocates).unwrap_or(before) != allocates)?;
+        require!(outcome.insert(address, allocates).unwrap_or(before) != allocates)?;
     }
     for (reservation, allocates) in changes {
         // The plan has a reference too, so this drops no reservation.
@@ -214,7 +214,7 @@ pub fn owns(address: u64) -> bool {
 /// Frees what a launch left allocated, after a stream's work or else after all work.
 pub fn free(address: u64, stream: Option<&Stream>) -> Result {
     let allocated = LEDGER.lock().account(address)?.allocated.clone();
-    let reservation = allocated.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let reservation = allocated.ok_or_else(|| invalid_value())?;
     match stream {
         Some(stream) => stream.submit(Operation::Keep(reservation.clone()))?,
         None => drop(reservation.allocation.await_users()?),

@@ -66,7 +66,7 @@ impl Graph {
 
     fn become_parent_of(self: &Arc<Self>, child: &Self) -> Result {
         let _alone = ADOPTION.lock();
-        require(self.lineage().all(|ancestor| ancestor.id != child.id))?;
+        require!(self.lineage().all(|ancestor| ancestor.id != child.id))?;
         if self.lineage().count() + child.height() > MAX_DEPTH {
             log::warn!("graphs may be nested at most {MAX_DEPTH} deep");
             return Err(CUDA_ERROR_NOT_SUPPORTED);

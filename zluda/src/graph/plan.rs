@@ -30,7 +30,7 @@ impl From<CUresult> for Rejection {
 }
 
 #[derive(Clone)]
-pub(super) struct Plan {
+pub(super) struct Schedule {
     /// By node id.
     pub steps: Vec<Step>,
     /// Indices of the steps.
@@ -41,14 +41,14 @@ pub(super) struct Plan {
 pub(super) struct Step {
     pub node: Arc<Node>,
     pub work: Arc<Work>,
-    pub children: Vec<Plan>,
+    pub children: Vec<Schedule>,
     /// Indices of other steps.
     pub dependencies: Vec<(usize, Link)>,
     pub is_exit: bool,
     pub enabled: bool,
 }
 
-impl Plan {
+impl Schedule {
     /// Also gathers the user objects of the graph and of those nested in it.
     pub fn of(graph: &Graph, objects: &mut Vec<Arc<Life>>) -> Result<Self, Rejection> {
         let state = graph.state.lock();
@@ -56,7 +56,7 @@ impl Plan {
             capture.upgrade().inspect(|capture| capture.invalidate());
             return Err(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED.into());
         }
-        crate::require(!state.incomplete)?;
+        crate::require!(!state.incomplete)?;
         state.conditions.check_all_used()?;
         objects.extend(state.objects.lives());
         let ids: Vec<_> = state.vertices.keys().copied().collect();

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use ext::cuda::*;
 
 use super::Work;
-use super::plan::{Plan, Step};
+use super::plan::{Schedule, Step};
 use crate::handles::Handle;
-use crate::operation::Region;
+use crate::memory::region::Region;
 
 /// Where and how the new graph differs too much.
 pub struct Mismatch {
@@ -29,7 +29,7 @@ impl Mismatch {
 
 const TOPOLOGY_CHANGED: CUgraphExecUpdateResult = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
 
-impl Plan {
+impl Schedule {
     /// On failure some steps may have changed.
     pub(super) fn update(&mut self, new: &Self) -> Result<(), Mismatch> {
         for (old_index, new_index) in self.pair_with(new)? {
@@ -102,7 +102,7 @@ impl Work {
                 are_alike(&old.to, &new.to) && are_alike(&old.from, &new.from)
             }
             (Self::Fill(old), Self::Fill(new)) => are_alike(&old.to, &new.to),
-            (Self::Words(old), Self::Words(new)) => old.batch.len() == new.batch.len(),
+            (Self::MemOps(old), Self::MemOps(new)) => old.batch.len() == new.batch.len(),
             (Self::Allocate(old, _), Self::Allocate(new, _))
             | (Self::Free(old), Self::Free(new)) => {
                 return if Arc::ptr_eq(old, new) {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::Graph;
 use crate::handles::{self, Handle, Object};
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 type Destructor = Box<dyn FnOnce() + Send + Sync>;
 
@@ -45,9 +45,9 @@ impl References {
     }
 
     fn remove(&mut self, object: &UserObject, count: u32) -> Result {
-        require(count > 0)?;
-        let (_, held) = self.0.get_mut(&object.handle).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        *held = held.checked_sub(count.into()).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        require!(count > 0)?;
+        let (_, held) = self.0.get_mut(&object.handle).ok_or_else(|| invalid_value())?;
+        *held = held.checked_sub(count.into()).ok_or_else(|| invalid_value())?;
         if *held == 0 {
             self.0.remove(&object.handle);
         }
@@ -73,7 +73,7 @@ impl Object for UserObject {
 
 impl UserObject {
     pub fn create(destructor: Destructor, count: u32) -> Result<CUuserObject> {
-        require(count > 0)?;
+        require!(count > 0)?;
         DESTRUCTORS.as_ref().ok_or(CUDA_ERROR_OPERATING_SYSTEM)?;
         let life = Arc::new_cyclic(|life| {
             let object =
@@ -86,7 +86,7 @@ impl UserObject {
     }
 
     fn life(&self, count: u32) -> Result<Arc<Life>> {
-        self.life.upgrade().filter(|_| count > 0).ok_or(CUDA_ERROR_INVALID_VALUE)
+        self.life.upgrade().filter(|_| count > 0).ok_or_else(|| invalid_value())
     }
 
     pub fn retain(&self, count: u32) -> Result {

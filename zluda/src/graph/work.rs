@@ -7,27 +7,27 @@ use ext::cuda::*;
 
 use super::condition::Conditional;
 use super::memory::{Request, Reservation};
-use crate::event::Event;
-use crate::operation::{Fill, Launch, Operation, Transfer, Words};
+use crate::operation::{Fill, Launch, Operation, StreamMemOps, Transfer};
+use crate::stream::Event;
 
 /// A C value that the driver keeps only to hand it back.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Echo<T>(pub T);
+pub struct OpaqueCopy<T>(pub T);
 
 // SAFETY: the driver never follows a pointer in the value.
-unsafe impl<T> Send for Echo<T> {}
+unsafe impl<T> Send for OpaqueCopy<T> {}
 // SAFETY: as above.
-unsafe impl<T> Sync for Echo<T> {}
+unsafe impl<T> Sync for OpaqueCopy<T> {}
 
 pub enum Work {
     Empty,
     Kernel(Box<Kernel>),
     /// The description is absent if the copy was captured.
-    Copy(Transfer, Option<Box<Echo<CUDA_MEMCPY3D>>>),
+    Copy(Transfer, Option<Box<OpaqueCopy<CUDA_MEMCPY3D>>>),
     Fill(Fill),
-    Host(Operation, Echo<CUDA_HOST_NODE_PARAMS>),
-    Words(Words),
+    Host(Operation, OpaqueCopy<CUDA_HOST_NODE_PARAMS>),
+    MemOps(StreamMemOps),
     Record(Arc<Event>),
     Wait(Arc<Event>),
     Allocate(Arc<Reservation>, Box<Request>),
@@ -46,7 +46,7 @@ impl Work {
             Self::Copy(..) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Self::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
             Self::Host(..) => CU_GRAPH_NODE_TYPE_HOST,
-            Self::Words(_) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+            Self::MemOps(_) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
             Self::Record(..) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
             Self::Wait(..) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
             Self::Allocate(..) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
@@ -68,7 +68,7 @@ impl Work {
             Self::Copy(transfer, _) => Operation::Copy(transfer.clone()),
             Self::Fill(fill) => Operation::Fill(fill.clone()),
             Self::Host(call, _) => call.clone(),
-            Self::Words(words) => Operation::Words(words.clone()),
+            Self::MemOps(words) => Operation::MemOps(words.clone()),
             _ => return None,
         })
     }
@@ -89,8 +89,8 @@ impl From<Operation> for Work {
             Operation::Launch(launch) => Self::Kernel(Box::new(Kernel::new(launch))),
             Operation::Copy(transfer) => Self::Copy(transfer, None),
             Operation::Fill(fill) => Self::Fill(fill),
-            Operation::Words(words) => Self::Words(words),
-            other => Self::Host(other, Echo(CUDA_HOST_NODE_PARAMS::default())),
+            Operation::MemOps(words) => Self::MemOps(words),
+            other => Self::Host(other, OpaqueCopy(CUDA_HOST_NODE_PARAMS::default())),
         }
     }
 }
@@ -99,7 +99,7 @@ impl From<Operation> for Work {
 pub struct Kernel {
     pub launch: Launch,
     /// Attributes that do not change what the kernel computes.
-    pub hints: HashMap<CUkernelNodeAttrID, Echo<CUkernelNodeAttrValue>>,
+    pub hints: HashMap<CUkernelNodeAttrID, OpaqueCopy<CUkernelNodeAttrValue>>,
     arguments: Arc<Arguments>,
 }
 
@@ -107,7 +107,7 @@ pub struct Kernel {
 struct Arguments {
     /// In units that align every parameter that a program might read in place.
     _bytes: Vec<u128>,
-    pointers: Vec<Echo<*mut c_void>>,
+    pointers: Vec<OpaqueCopy<*mut c_void>>,
 }
 
 impl Kernel {
@@ -118,7 +118,7 @@ impl Kernel {
         let mut bytes: Vec<u128> = units.collect();
         let start = bytes.as_mut_ptr().cast::<c_void>();
         let parameters = launch.function.code.kernel().parameters.iter();
-        let pointers = parameters.map(|it| Echo(start.wrapping_byte_add(it.offset as usize)));
+        let pointers = parameters.map(|it| OpaqueCopy(start.wrapping_byte_add(it.offset as usize)));
         let arguments = Arc::new(Arguments { pointers: pointers.collect(), _bytes: bytes });
         Self { launch, hints: HashMap::new(), arguments }
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ext::cuda::CUdevice;
 use parking_lot::RwLock;
 
-use crate::opencl::Buffer;
+use crate::opencl::MemObject;
 
 /// Registered memory as kernels see it.
 pub struct Alias {
@@ -17,7 +17,7 @@ pub struct Alias {
     pub device_address: u64,
     pub host_address: u64,
     pub size: usize,
-    pub buffer: Buffer,
+    pub buffer: MemObject,
 }
 
 /// By their device addresses.

@@ -3,7 +3,7 @@
 use ext::cuda::*;
 
 use crate::opencl::Placement;
-use crate::{Result, driver, require};
+use crate::{Result, invalid_value, require};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
@@ -23,18 +23,18 @@ impl Location {
         match location.type_ {
             CU_MEM_LOCATION_TYPE_NONE => Ok(Self::Nowhere),
             CU_MEM_LOCATION_TYPE_DEVICE => {
-                driver::device(id).map(|_| Self::Device(id)).or(Err(absent))
+                crate::device::get(id).map(|_| Self::Device(id)).or(Err(absent))
             }
             CU_MEM_LOCATION_TYPE_HOST => Ok(Self::Host),
-            CU_MEM_LOCATION_TYPE_HOST_NUMA => require(id == 0).map(|()| Self::HostNode),
-            _ => Err(CUDA_ERROR_INVALID_VALUE),
+            CU_MEM_LOCATION_TYPE_HOST_NUMA => require!(id == 0).map(|()| Self::HostNode),
+            _ => Err(invalid_value()),
         }
     }
 
     /// Like [`Self::from_c`], for functions that need a real place.
     pub fn somewhere(location: &CUmemLocation, absent: CUresult) -> Result<Self> {
         let location = Self::from_c(location, absent)?;
-        require(location != Self::Nowhere).map(|()| location)
+        require!(location != Self::Nowhere).map(|()| location)
     }
 
     pub fn to_c(self) -> CUmemLocation {
@@ -46,7 +46,7 @@ impl Location {
     }
 
     /// Where memory that stays at this location goes.
-    pub(super) fn placement(self) -> Placement {
+    pub fn placement(self) -> Placement {
         if self.is_host() { Placement::Host } else { Placement::Device }
     }
 
@@ -87,14 +87,14 @@ pub fn grants(
     list: &[CUmemAccessDesc],
     absent: CUresult,
 ) -> Result<Vec<(Location, CUmemAccess_flags)>> {
-    require(!list.is_empty())?;
+    require!(!list.is_empty())?;
     let known = [
         CU_MEM_ACCESS_FLAGS_PROT_NONE,
         CU_MEM_ACCESS_FLAGS_PROT_READ,
         CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
     ];
     let grant = |it: &CUmemAccessDesc| {
-        require(known.contains(&it.flags))?;
+        require!(known.contains(&it.flags))?;
         Ok((Location::somewhere(&it.location, absent)?.processor(), it.flags))
     };
     list.iter().map(grant).collect()

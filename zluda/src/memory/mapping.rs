@@ -12,10 +12,10 @@ use ext::cuda::*;
 use parking_lot::Mutex;
 
 use super::{ALLOCATIONS, Allocation, Kind, Location, Origin, Storage};
-use crate::device::Backend;
+use crate::device::DeviceContext;
 use crate::handles::{self, Handle, Object};
 use crate::os::pages;
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 pub const GRANULARITY: usize = 2 << 20;
 
@@ -28,7 +28,7 @@ pub struct Physical {
     pub location: Location,
     pages: u64,
     size: usize,
-    backend: &'static Backend,
+    backend: &'static DeviceContext,
     /// The program's references to the handle.
     references: AtomicUsize,
     /// Those and the mappings, which keep the handle for the program to ask for again.
@@ -51,14 +51,18 @@ fn out_of_memory(error: std::io::Error) -> CUresult {
 }
 
 fn granular(address: u64, size: usize) -> Result<Range<u64>> {
-    require(
+    require!(
         size > 0 && size.is_multiple_of(GRANULARITY) && address.is_multiple_of(GRANULARITY as u64),
     )?;
-    Ok(address..address.checked_add(size as u64).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    Ok(address..address.checked_add(size as u64).ok_or_else(|| invalid_value())?)
 }
 
 impl Physical {
-    pub fn create(backend: &'static Backend, size: usize, location: Location) -> Result<Handle> {
+    pub fn create(
+        backend: &'static DeviceContext,
+        size: usize,
+        location: Location,
+    ) -> Result<Handle> {
         granular(0, size)?;
         let placement = location.placement();
         backend.charge(placement, size)?;
@@ -73,8 +77,8 @@ impl Physical {
     /// The memory behind an address, with one more reference.
     pub fn retain_at(address: u64) -> Result<Handle> {
         let _reservations = RESERVATIONS.lock();
-        let allocation = super::find(address).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        let physical = &allocation.mapping().ok_or(CUDA_ERROR_INVALID_VALUE)?.physical;
+        let allocation = super::find(address).ok_or_else(|| invalid_value())?;
+        let physical = &allocation.mapping().ok_or_else(|| invalid_value())?.physical;
         physical.references.fetch_add(1, Ordering::Relaxed);
         physical.holders.fetch_add(1, Ordering::Relaxed);
         Ok(physical.handle)
@@ -82,7 +86,7 @@ impl Physical {
 
     pub fn release(&self) -> Result {
         let _reservations = RESERVATIONS.lock();
-        require(self.references.load(Ordering::Relaxed) > 0)?;
+        require!(self.references.load(Ordering::Relaxed) > 0)?;
         self.references.fetch_sub(1, Ordering::Relaxed);
         self.let_go()
     }
@@ -100,15 +104,15 @@ impl Physical {
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
         let reservations = RESERVATIONS.lock();
-        require(self.holders.load(Ordering::Relaxed) > 0)?;
-        require(is_reserved(&reservations, &range) && touching(&range).is_empty())?;
+        require!(self.holders.load(Ordering::Relaxed) > 0)?;
+        require!(is_reserved(&reservations, &range) && touching(&range).is_empty())?;
         // SAFETY: the range is reserved and holds no mapping, and the pages have its size.
         unsafe { pages::alias(self.pages, address, size) }.map_err(out_of_memory)?;
         self.holders.fetch_add(1, Ordering::Relaxed);
         let kind = Kind::from(self.location.placement());
         let allocation = Allocation::new(address, size, kind, self.backend, Weak::new());
         let storage = Storage::Mapping(Mapping { physical: self, access: Mutex::default() });
-        Allocation { origin: Origin::Mapping, storage, ..allocation }.publish();
+        Allocation { origin: Origin::Mapping, storage, ..allocation }.register();
         Ok(())
     }
 }
@@ -162,13 +166,13 @@ fn whole_mappings(
 ) -> Result<Vec<Arc<Allocation>>> {
     let mappings = touching(range);
     let whole = |it: &Arc<Allocation>| range.start <= it.address && it.end() <= range.end;
-    require(is_reserved(reservations, range) && mappings.iter().all(whole))?;
+    require!(is_reserved(reservations, range) && mappings.iter().all(whole))?;
     Ok(mappings)
 }
 
 pub fn reserve(size: usize, alignment: usize, wish: u64) -> Result<u64> {
     granular(wish, size)?;
-    require(alignment == 0 || alignment.is_power_of_two())?;
+    require!(alignment == 0 || alignment.is_power_of_two())?;
     let address = pages::reserve(wish, size, alignment.max(GRANULARITY)).map_err(out_of_memory)?;
     RESERVATIONS.lock().insert(address, size);
     Ok(address)
@@ -177,7 +181,7 @@ pub fn reserve(size: usize, alignment: usize, wish: u64) -> Result<u64> {
 pub fn free_reservation(address: u64, size: usize) -> Result {
     let range = granular(address, size)?;
     let mut reservations = RESERVATIONS.lock();
-    require(reservations.get(&address) == Some(&size) && touching(&range).is_empty())?;
+    require!(reservations.get(&address) == Some(&size) && touching(&range).is_empty())?;
     reservations.remove(&address);
     // SAFETY: the range was reserved, and holds no mapping.
     unsafe { pages::release(address, size) };
@@ -192,10 +196,10 @@ pub fn unmap(address: u64, size: usize) -> Result {
     }
     let reservations = RESERVATIONS.lock();
     for allocation in whole_mappings(&reservations, &range)? {
-        let mapping = allocation.mapping().ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let mapping = allocation.mapping().ok_or_else(|| invalid_value())?;
         // SAFETY: the range is an alias, and the work on it is complete.
         unsafe { pages::clear(allocation.address, allocation.size) }.map_err(out_of_memory)?;
-        allocation.withdraw();
+        allocation.unregister();
         mapping.physical.let_go()?;
     }
     Ok(())
@@ -203,7 +207,7 @@ pub fn unmap(address: u64, size: usize) -> Result {
 
 pub fn set_access(address: u64, size: usize, grants: &[(Location, CUmemAccess_flags)]) -> Result {
     let mappings = whole_mappings(&RESERVATIONS.lock(), &granular(address, size)?)?;
-    require(mappings.iter().map(|it| it.size).sum::<usize>() == size)?;
+    require!(mappings.iter().map(|it| it.size).sum::<usize>() == size)?;
     for mapping in mappings.iter().filter_map(|it| it.mapping()) {
         mapping.access.lock().extend(grants.iter().copied());
     }

@@ -7,7 +7,7 @@ use super::{Context, Properties, Raw, Result, cl, create};
 const EXTENSION: &str = "cl_intel_mem_force_host_memory";
 const FORCE_HOST_MEMORY: cl_mem_flags = 1 << 20;
 
-pub struct Buffer(pub(super) Raw);
+pub struct MemObject(pub(super) Raw);
 
 impl Properties {
     pub fn shares_host_pages(&self) -> bool {
@@ -15,7 +15,7 @@ impl Properties {
     }
 }
 
-impl Buffer {
+impl MemObject {
     /// A buffer that is these very pages, not a copy, where [`Properties::shares_host_pages`].
     ///
     /// # Safety
@@ -30,7 +30,7 @@ impl Buffer {
     }
 }
 
-impl Drop for Buffer {
+impl Drop for MemObject {
     fn drop(&mut self) {
         // SAFETY: this gives up the one reference that the value owns.
         unsafe { (cl().clReleaseMemObject)(self.0.0) };

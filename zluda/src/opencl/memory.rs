@@ -7,7 +7,7 @@ use std::ffi::CStr;
 
 use ocl_core::ffi::CL_INVALID_OPERATION;
 
-use super::{Buffer, Device, Error, Kernel, Kind, Properties, Queue, Raw, Result, cl};
+use super::{Device, Error, Kernel, Kind, MemObject, Properties, Queue, Raw, Result, cl};
 
 const ALIGNMENT: usize = 512;
 
@@ -56,7 +56,7 @@ pub trait Memory: Send + Sync {
     ///
     /// # Safety
     /// The range stays memory of the process for as long as the result lasts.
-    unsafe fn pin(&self, _address: u64, _size: usize) -> Result<Option<Buffer>> {
+    unsafe fn pin(&self, _address: u64, _size: usize) -> Result<Option<MemObject>> {
         Ok(None)
     }
 

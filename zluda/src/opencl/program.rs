@@ -6,7 +6,7 @@ use std::ptr;
 use ocl_core::ffi::*;
 use smallvec::SmallVec;
 
-use super::{Buffer, Context, Device, Raw, Result, check, cl, create, query, text};
+use super::{Context, Device, MemObject, Raw, Result, check, cl, create, query, text};
 
 pub struct Program {
     raw: Raw,
@@ -126,7 +126,7 @@ impl Kernel {
     }
 
     /// A handle may be reused, so this is always passed on.
-    pub fn set_buffer(&mut self, index: usize, buffer: Option<&Buffer>) -> Result {
+    pub fn set_buffer(&mut self, index: usize, buffer: Option<&MemObject>) -> Result {
         let handle = buffer.map_or(ptr::null_mut(), |buffer| buffer.0.0);
         // SAFETY: the value is a live buffer or null.
         check("clSetKernelArg", unsafe {

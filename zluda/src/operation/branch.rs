@@ -6,25 +6,25 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::Operation;
 use crate::Result;
 use crate::context::Context;
-use crate::memory::Block;
+use crate::device::Buffer;
 use crate::opencl::Placement;
 
 /// A word of pinned memory. Its address is the handle that `cudaGraphSetConditional` stores through.
 pub struct Condition {
     pub context: Arc<Context>,
-    block: Block,
+    buffer: Buffer,
     /// What each launch of the graph starts with, if not the last value.
     initial: Option<u32>,
 }
 
 impl Condition {
     pub fn new(context: Arc<Context>, initial: Option<u32>) -> Result<Self> {
-        let block = Block::zeroed(context.backend, Placement::Host, size_of::<u32>())?;
-        Ok(Self { context, block, initial })
+        let buffer = Buffer::zeroed(context.backend, Placement::Host, size_of::<u32>())?;
+        Ok(Self { context, buffer, initial })
     }
 
     pub fn address(&self) -> u64 {
-        self.block.address
+        self.buffer.address
     }
 
     pub fn reset(&self) {
@@ -32,8 +32,8 @@ impl Condition {
     }
 
     fn word(&self) -> &AtomicU32 {
-        // SAFETY: the block is aligned host memory that lives as long as `self`.
-        unsafe { AtomicU32::from_ptr(self.block.address as *mut u32) }
+        // SAFETY: the buffer is aligned host memory that lives as long as `self`.
+        unsafe { AtomicU32::from_ptr(self.buffer.address as *mut u32) }
     }
 }
 

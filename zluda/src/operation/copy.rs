@@ -5,24 +5,16 @@ use std::sync::atomic::Ordering;
 
 use ext::cuda::*;
 
-use super::movers::FEW_RUNS;
-use super::region::{Region, runs};
-use super::{Loans, Operation};
+use super::blit::FEW_RUNS;
+use super::{Completion, InFlight};
 use crate::Result;
-use crate::device::Backend;
-use crate::memory::{Block, Kind};
+use crate::device::{Buffer, DeviceContext};
+use crate::memory::Kind;
+use crate::memory::region::{Region, runs};
 use crate::opencl::{Placement, Queue};
-use crate::stream::Stream;
 
 /// Past this size, waiting for an upload of pageable memory is cheaper than copying it twice.
 const STAGING_BYTES: usize = 1 << 20;
-
-/// Which family of entry points asked for a copy or a fill.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Completion {
-    Synchronous,
-    Asynchronous,
-}
 
 #[derive(Clone)]
 pub struct Transfer {
@@ -39,33 +31,28 @@ impl Transfer {
         Self { to, from, staged: None }
     }
 
-    /// Submits the copy. Pageable memory is free for reuse on return, whatever the `completion`.
-    pub fn submit(self, stream: &Stream, completion: Completion) -> Result {
-        if self.to.is_empty() {
-            return Ok(());
-        }
+    /// Whether the call must wait for the copy. In a stream that `is_held`, it waits only if it must.
+    pub fn waits(&self, completion: Completion, is_held: bool) -> bool {
         let leaves_host_alone = |region: &Region| {
             let allocation = region.allocation.as_ref();
             allocation.is_some_and(|it| {
                 it.kind == Kind::Device && !it.sync_memops.load(Ordering::Relaxed)
             })
         };
-        let waits = match (completion, self.to.kind(), self.from.kind()) {
+        match (completion, self.to.kind(), self.from.kind()) {
             (Completion::Synchronous, ..) => {
                 !(leaves_host_alone(&self.to) && leaves_host_alone(&self.from))
             }
             (_, Some(_), None) if self.staged.is_some() => false,
             (_, None, _) | (_, Some(Kind::Pinned | Kind::Registered), None) => true,
-            (.., None) => self.from.bytes() > STAGING_BYTES && !stream.is_held(),
+            (.., None) => self.from.bytes() > STAGING_BYTES && !is_held,
             _ => false,
-        };
-        if waits {
-            return stream.submit_and_wait(Operation::Copy(self));
         }
-        // A graph reads its source each time it runs.
-        let is_staged =
-            self.from.allocation.is_none() && self.staged.is_none() && !stream.is_capturing();
-        stream.submit(Operation::Copy(if is_staged { self.snapshot()? } else { self }))
+    }
+
+    /// Whether the source is pageable memory of the program's.
+    pub fn borrows_source(&self) -> bool {
+        self.from.allocation.is_none() && self.staged.is_none()
     }
 
     /// A copy from what the source holds now.
@@ -77,7 +64,7 @@ impl Transfer {
 
     /// Memory of another device is out of the queue's reach, and the host is the quickest to
     /// gather or scatter many rows that kernels cannot see.
-    pub(super) fn needs_host(&self, backend: &Backend) -> bool {
+    pub(super) fn needs_host(&self, backend: &DeviceContext) -> bool {
         [&self.to, &self.from].into_iter().any(|region| match region.device() {
             Some(holder) => holder != backend,
             None => runs([region]).len() > FEW_RUNS && !region.is_visible_to(backend),
@@ -85,7 +72,7 @@ impl Transfer {
     }
 
     /// Whether this is one command that moves bytes between the host and the device.
-    pub fn suits_copy_engine(&self, backend: &Backend) -> bool {
+    pub fn suits_copy_engine(&self, backend: &DeviceContext) -> bool {
         let is_on_host = |it: &Region| it.allocation.as_ref().is_none_or(|it| it.is_on_host());
         let crosses = |a: &Region, b: &Region| a.device().is_some() && is_on_host(b);
         (crosses(&self.to, &self.from) || crosses(&self.from, &self.to))
@@ -95,12 +82,12 @@ impl Transfer {
 
     pub(super) fn enqueue(
         &self,
-        backend: &'static Backend,
+        backend: &'static DeviceContext,
         queue: &Queue,
-        loans: &mut Loans,
+        in_flight: &mut InFlight,
     ) -> Result {
-        loans.extend(self.staged.clone().map(|snapshot| Box::new(snapshot) as _));
-        enqueue(backend, queue, [&self.to, &self.from], loans)
+        in_flight.extend(self.staged.clone().map(|snapshot| Box::new(snapshot) as _));
+        enqueue(backend, queue, [&self.to, &self.from], in_flight)
     }
 
     pub(super) fn run_on_host(&self) -> Result {
@@ -110,19 +97,19 @@ impl Transfer {
 }
 
 fn enqueue(
-    backend: &'static Backend,
+    backend: &'static DeviceContext,
     queue: &Queue,
     [to, from]: [&Region; 2],
-    loans: &mut Loans,
+    in_flight: &mut InFlight,
 ) -> Result {
-    let movers = backend.movers_for(runs([to, from]).len());
+    let blit_kernels = backend.blit_kernels_for(runs([to, from]).len());
     // `visible` is the side, or the sides, that a kernel would have to reach.
     let step = |to: &Region, from: &Region, visible: &[&Region]| {
-        if let Some(movers) = movers
+        if let Some(blit_kernels) = blit_kernels
             && runs([to, from]).len() > FEW_RUNS
             && visible.iter().all(|it| it.is_visible_to(backend))
         {
-            return movers.copy(queue, to, from);
+            return blit_kernels.copy(queue, to, from);
         }
         // SAFETY: a region's memory outlasts the work on it: frees wait for the streams, pageable
         // memory is waited for, and the driver's own is on loan. No run overlaps its source.
@@ -131,13 +118,13 @@ fn enqueue(
         })
     };
     let hidden_from_kernel =
-        movers.is_some() && to.is_visible_to(backend) != from.is_visible_to(backend);
+        blit_kernels.is_some() && to.is_visible_to(backend) != from.is_visible_to(backend);
     if !hidden_from_kernel && !to.overlaps(from) {
         return step(to, from, &[to, from]);
     }
-    let block = Block::new(backend, Placement::Device, from.bytes())?;
-    let between = Region::own(block.address, from.extent);
-    loans.push(Box::new(block));
+    let buffer = Buffer::new(backend, Placement::Device, from.bytes())?;
+    let between = Region::own(buffer.address, from.extent);
+    in_flight.push(Box::new(buffer));
     step(&between, from, &[from])?;
     step(to, &between, &[to])
 }
@@ -145,8 +132,8 @@ fn enqueue(
 /// Copies at once, outside every stream. At most one of the regions is on a device.
 fn copy_now(to: &Region, from: &Region) -> Result {
     if let Some(backend) = to.device().or(from.device()) {
-        let mut loans = Loans::new();
-        return backend.run_now(|queue| enqueue(backend, queue, [to, from], &mut loans));
+        let mut in_flight = InFlight::new();
+        return backend.run_now(|queue| enqueue(backend, queue, [to, from], &mut in_flight));
     }
     for ([to, from], size) in runs([to, from]) {
         // SAFETY: both regions are memory that the host can touch.

@@ -2,11 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::region::{Region, runs};
-use super::{Completion, Operation};
-use crate::device::Backend;
+use crate::device::DeviceContext;
+use crate::memory::region::{Region, runs};
 use crate::opencl::{Queue, Scheme};
-use crate::stream::Stream;
 use crate::{Result, require};
 
 /// From this size on, a kernel makes up for a device's slow fills.
@@ -23,40 +21,29 @@ impl Fill {
         let [width, rows, slices] = to.extent;
         let pitch = |axis: usize, count| if count > 1 { to.pitches[axis] } else { 0 };
         let sizes = [to.address as usize, width, pitch(0, rows), pitch(1, slices)];
-        require(to.is_empty() || sizes.iter().all(|size| size.is_multiple_of(pattern.len())))?;
+        require!(to.is_empty() || sizes.iter().all(|size| size.is_multiple_of(pattern.len())))?;
         Ok(Self { to, pattern: SmallVec::from_slice(pattern) })
     }
 
-    /// Even a synchronous fill waits only if the host can see the memory.
-    pub fn submit(self, stream: &Stream, completion: Completion) -> Result {
-        if self.to.is_empty() {
-            Ok(())
-        } else if completion == Completion::Synchronous && self.to.device().is_none() {
-            stream.submit_and_wait(Operation::Fill(self))
-        } else {
-            stream.submit(Operation::Fill(self))
-        }
-    }
-
     /// A queue fills only memory of its own context, and mappings on its device.
-    pub(super) fn needs_host(&self, backend: &Backend) -> bool {
+    pub(super) fn needs_host(&self, backend: &DeviceContext) -> bool {
         self.to
             .allocation
             .as_ref()
             .is_none_or(|it| it.backend != backend || it.is_on_host() && !it.is_known_to_opencl())
     }
 
-    pub(super) fn enqueue(&self, backend: &Backend, queue: &Queue) -> Result {
+    pub(super) fn enqueue(&self, backend: &DeviceContext, queue: &Queue) -> Result {
         let (to, profile) = (&self.to, &backend.device.profile);
         let has_command = to.allocation.as_ref().is_some_and(|it| it.is_known_to_opencl())
             && (profile.scheme == Scheme::Usm || to.device().is_some());
-        let movers = if !has_command || profile.slow_fills && to.bytes() >= LARGE_BYTES {
-            Some(backend.movers()?)
+        let blit_kernels = if !has_command || profile.slow_fills && to.bytes() >= LARGE_BYTES {
+            Some(backend.blit_kernels()?)
         } else {
-            backend.movers_for(runs([to]).len())
+            backend.blit_kernels_for(runs([to]).len())
         };
-        if let Some(movers) = movers {
-            return movers.fill(queue, to, &self.pattern);
+        if let Some(blit_kernels) = blit_kernels {
+            return blit_kernels.fill(queue, to, &self.pattern);
         }
         // Intel's CPU runtime fills with single bytes several times faster.
         let is_uniform = self.pattern.iter().all(|&byte| byte == self.pattern[0]);

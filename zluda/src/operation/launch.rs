@@ -10,15 +10,17 @@ use ptx::abi::check::{Pointer, Value};
 use ptx::abi::{Argument, Implicit};
 use smallvec::SmallVec;
 
-use super::Loans;
-use crate::code::{Build, Found, Needs};
-use crate::device::{Backend, MAX_GRID};
-use crate::function::Function;
+use super::InFlight;
+use crate::code::{CompiledKernel, Found, Needs};
+use crate::context::Limit;
+use crate::device::{Buffer, DeviceContext, MAX_GRID, Migration};
 use crate::memory::aliases::{self, Alias};
-use crate::memory::{Block, Migration};
+use crate::module::function::Function;
 use crate::opencl::{Kernel, Kind, Placement, Queue};
+use crate::services::{Services, check, crash};
 use crate::settings::SETTINGS;
-use crate::{Result, check, crash, require};
+use crate::texture::Textures;
+use crate::{Result, require};
 use pointers::Pointers;
 
 const GRID_WORKSPACE_BYTES: usize = 256;
@@ -47,7 +49,7 @@ pub struct Launch {
     pub cooperative: bool,
     /// The kernel had to be built, or read from the cache.
     pub waited_for_build: bool,
-    build: Arc<Build>,
+    build: Arc<CompiledKernel>,
     /// The registered memory that the kernel may reach.
     aliases: Vec<Weak<Alias>>,
 }
@@ -63,14 +65,14 @@ impl Launch {
         let (code, limits) = (&function.code, &function.context.device().profile.limits);
         let within =
             |sizes: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&sizes[i]));
-        require(within(shape.grid, MAX_GRID) && within(shape.block, limits.block()))?;
-        require(volume(shape.block) <= code.max_threads().into())?;
-        require(code.kernel().required_threads.is_none_or(|required| required == shape.block))?;
-        require(
+        require!(within(shape.grid, MAX_GRID) && within(shape.block, limits.block()))?;
+        require!(volume(shape.block) <= code.max_threads().into())?;
+        require!(code.kernel().required_threads.is_none_or(|required| required == shape.block))?;
+        require!(
             shape.shared_bytes == 0
                 || shape.shared_bytes <= function.attributes().max_dynamic_shared_bytes()?,
         )?;
-        require(parameters.len() == code.parameter_bytes())?;
+        require!(parameters.len() == code.parameter_bytes())?;
         if cooperative {
             let blocks = function
                 .attributes()
@@ -79,8 +81,8 @@ impl Launch {
                 return Err(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
             }
         }
-        let stack_bytes = function.context.limits.get(CU_LIMIT_STACK_SIZE)? as u32;
-        let texture_kinds = &function.context.textures.kinds_among(&parameters);
+        let stack_bytes = function.context.limits.get(Limit::StackSize) as u32;
+        let texture_kinds = &function.context.part::<Textures>().kinds_among(&parameters);
         let Shape { block, shared_bytes, .. } = shape;
         let needs = Needs { block, shared_bytes, stack_bytes, texture_kinds, spare_buffers: 0 };
         let backend = function.context.backend;
@@ -98,7 +100,7 @@ impl Launch {
 
     fn aliases_reached(
         function: &Function,
-        build: &Build,
+        build: &CompiledKernel,
         parameters: &[u8],
     ) -> Result<Vec<Weak<Alias>>> {
         if !aliases::any() {
@@ -120,20 +122,20 @@ impl Launch {
 
     pub(super) fn enqueue(
         &self,
-        backend: &'static Backend,
+        backend: &'static DeviceContext,
         stream: u64,
         queue: &Queue,
-        loans: &mut Loans,
+        in_flight: &mut InFlight,
     ) -> Result {
         if backend != self.function.context.backend {
             return Err(CUDA_ERROR_INVALID_HANDLE);
         }
         if backend.device.properties.kind == Kind::Cpu {
-            crash::launching(&self.function.code);
+            crash::launching(&self.function.context, &self.function.code);
         }
         let (object, budget) = (&self.build.object, backend.private_memory_budget());
         backend.kernel_objects.launch(&backend.opencl, object, queue, budget, |kernel| {
-            self.set_arguments(kernel, queue, loans)?;
+            self.set_arguments(kernel, queue, in_flight)?;
             if let Some(mut tally) = SETTINGS.launch_tally.as_ref() {
                 let _ = tally.write(b".");
             }
@@ -161,7 +163,12 @@ impl Launch {
         migration.reached(words, Some(stream).filter(|_| !are_all))
     }
 
-    fn set_arguments(&self, kernel: &mut Kernel, queue: &Queue, loans: &mut Loans) -> Result {
+    fn set_arguments(
+        &self,
+        kernel: &mut Kernel,
+        queue: &Queue,
+        in_flight: &mut InFlight,
+    ) -> Result {
         let interface = &self.build.interface;
         // The table comes last, since it lists the memory that the others have borrowed.
         let is_table =
@@ -175,7 +182,7 @@ impl Launch {
                     kernel.set_value(index, &self.parameters[offset as usize..][..size as usize])
                 }
                 Argument::Hidden(hidden) => {
-                    let value = self.supply(hidden, queue, loans)?.to_le_bytes();
+                    let value = self.supply(hidden, queue, in_flight)?.to_le_bytes();
                     kernel.set_value(index, &value[..hidden.size() as usize])
                 }
                 // Some devices refuse a local argument of no size.
@@ -192,7 +199,7 @@ impl Launch {
         Ok(())
     }
 
-    fn range_around(&self, pointer: Pointer) -> check::Range {
+    fn range_around(&self, pointer: Pointer) -> crate::device::quarantine::Range {
         check::range_around(match pointer {
             Pointer::Globals => self.function.variables.addresses().device,
             Pointer::Parameter(offset) => {
@@ -203,37 +210,37 @@ impl Launch {
     }
 
     /// Gives the address of a copy on the device.
-    fn upload(&self, bytes: Vec<u8>, queue: &Queue, loans: &mut Loans) -> Result<u64> {
+    fn upload(&self, bytes: Vec<u8>, queue: &Queue, in_flight: &mut InFlight) -> Result<u64> {
         let backend = self.function.context.backend;
-        let block = Block::new(backend, Placement::Device, bytes.len())?;
+        let block = Buffer::new(backend, Placement::Device, bytes.len())?;
         let (address, from, size) = (block.address, bytes.as_ptr() as u64, bytes.len());
-        loans.push(Box::new((block, bytes)));
+        in_flight.push(Box::new((block, bytes)));
         // SAFETY: both ranges are on loan until the launch is complete.
         unsafe { backend.opencl.memory.copy(queue, address, from, size) }?;
         Ok(address)
     }
 
-    fn supply(&self, hidden: Implicit, queue: &Queue, loans: &mut Loans) -> Result<u64> {
+    fn supply(&self, hidden: Implicit, queue: &Queue, in_flight: &mut InFlight) -> Result<u64> {
         let Function { context, variables, .. } = &*self.function;
         let mut borrow = |size: usize| {
-            let block = Block::new(context.backend, Placement::Device, size.max(1))?;
+            let block = Buffer::new(context.backend, Placement::Device, size.max(1))?;
             let address = block.address;
-            loans.push(Box::new(block));
+            in_flight.push(Box::new(block));
             Ok::<_, CUresult>(address)
         };
         let memory = &context.backend.opencl.memory;
         Ok(match hidden {
             Implicit::Globals => variables.addresses().device,
             Implicit::Managed => variables.addresses().managed,
-            Implicit::Context => context.services.block_address(context)?,
-            Implicit::Output => context.services.output_address(context)?,
-            Implicit::Textures => context.textures.table_address(context)?,
-            Implicit::Heap => context.services.heap_address(context)?,
-            Implicit::Signals => context.services.signals_address(),
+            Implicit::Context => context.part::<Services>().buffer_address(context)?,
+            Implicit::Output => context.part::<Services>().output_address(context)?,
+            Implicit::Textures => context.part::<Textures>().table_address(context)?,
+            Implicit::Heap => context.part::<Services>().heap_address(context)?,
+            Implicit::Signals => context.part::<Services>().signals_address(context)?,
             Implicit::Parameters if !self.parameters.is_empty() => {
-                self.upload(self.parameters.to_vec(), queue, loans)?
+                self.upload(self.parameters.to_vec(), queue, in_flight)?
             }
-            Implicit::Check(Value::Ranges) => self.upload(check::table(), queue, loans)?,
+            Implicit::Check(Value::Ranges) => self.upload(check::table(), queue, in_flight)?,
             Implicit::Check(Value::Start(pointer)) => self.range_around(pointer)[0],
             Implicit::Check(Value::Length(pointer)) => self.range_around(pointer)[1],
             Implicit::Check(Value::Kernel) => check::number_of(&self.function.code),

@@ -5,12 +5,13 @@ use std::io::Write;
 use ptx::abi::services::{assertion, context};
 
 use crate::Result;
-use crate::memory::{self, Block};
+use crate::device::Buffer;
+use crate::memory;
 
 const MAX_STRING_BYTES: usize = 64 << 10;
 
 /// Prints those in the context's block on standard error.
-pub fn report(block: &Block) -> Result {
+pub fn report(block: &Buffer) -> Result {
     let bytes = block.backend.download(block.address, block.size)?;
     let count = u32::from_le_bytes(field(&bytes, context::ASSERTION_COUNT));
     let records = bytes[context::ASSERTIONS as usize..].chunks_exact(assertion::BYTES as usize);

@@ -10,9 +10,8 @@ use parking_lot::Mutex;
 use ptx::abi::services::output::{CAPACITY, LIVE, LOST, RING, TAIL};
 
 use super::format;
-use crate::device::Backend;
-use crate::driver::Call;
-use crate::memory::Block;
+use crate::device::{Buffer, DeviceContext};
+use crate::lifetime::Call;
 use crate::opencl::Placement;
 use crate::settings::SETTINGS;
 use crate::{Result, os};
@@ -22,19 +21,19 @@ const MAX_HELD_BYTES: usize = 1 << 20;
 const LIVE_PERIOD: Duration = Duration::from_millis(1);
 
 pub struct Output {
-    block: Block,
+    buffer: Buffer,
     capacity: u32,
     /// Text that has left the ring. Its lock also makes one thread the ring's reader.
     held: Mutex<Vec<u8>>,
 }
 
 impl Output {
-    pub fn new(backend: &'static Backend, bytes: usize) -> Result<Arc<Self>> {
+    pub fn new(backend: &'static DeviceContext, bytes: usize) -> Result<Arc<Self>> {
         let capacity = bytes.next_power_of_two() as u32;
-        let block = Block::new(backend, Placement::Host, (RING + capacity) as usize)?;
-        // SAFETY: the block is host memory of this size, which nothing else knows yet.
-        unsafe { (block.address as *mut u8).write_bytes(0, block.size) };
-        let output = Arc::new(Self { block, capacity, held: Mutex::default() });
+        let buffer = Buffer::new(backend, Placement::Host, (RING + capacity) as usize)?;
+        // SAFETY: the buffer is host memory of this size, which nothing else knows yet.
+        unsafe { (buffer.address as *mut u8).write_bytes(0, buffer.size) };
+        let output = Arc::new(Self { buffer, capacity, held: Mutex::default() });
         output.word(CAPACITY).store(capacity, Ordering::Relaxed);
         if SETTINGS.live_printf && backend.device.profile.reaches_host_memory {
             let watched = Arc::downgrade(&output);
@@ -46,13 +45,13 @@ impl Output {
     }
 
     pub fn address(&self) -> u64 {
-        self.block.address
+        self.buffer.address
     }
 
     fn word(&self, offset: u32) -> &AtomicU32 {
-        // SAFETY: the block is aligned, initialised host memory, a whole number of words long.
+        // SAFETY: the buffer is aligned, initialised host memory, a whole number of words long.
         let words: &[AtomicU32] =
-            unsafe { std::slice::from_raw_parts(self.block.address as _, self.block.size / 4) };
+            unsafe { std::slice::from_raw_parts(self.buffer.address as _, self.buffer.size / 4) };
         &words[offset as usize / 4]
     }
 

@@ -2,7 +2,7 @@
 
 use ext::cuda::*;
 
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 /// The greatest priority. The least is 0.
 pub const GREATEST_PRIORITY: c_int = -1;
@@ -32,7 +32,7 @@ impl Attributes {
             CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => value.syncPolicy = self.policy,
             CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN => value.memSyncDomain = self.domain,
             CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW | CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => {}
-            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+            _ => return Err(invalid_value()),
         }
         Ok(value)
     }
@@ -44,21 +44,21 @@ impl Attributes {
                 CU_LAUNCH_ATTRIBUTE_PRIORITY => self.priority = Self::new(value.priority).priority,
                 CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => {
                     let policy = value.syncPolicy;
-                    require(policy.name().is_some() || policy == POLICY_OF_THE_CONTEXT)?;
+                    require!(policy.name().is_some() || policy == POLICY_OF_THE_CONTEXT)?;
                     self.policy = policy;
                 }
                 CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN => {
-                    require(value.memSyncDomain.name().is_some())?;
+                    require!(value.memSyncDomain.name().is_some())?;
                     self.domain = value.memSyncDomain;
                 }
                 // The device's attributes allow no window, and only domain 0.
                 CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => {
-                    require(value.accessPolicyWindow.num_bytes == 0)?;
+                    require!(value.accessPolicyWindow.num_bytes == 0)?;
                 }
                 CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => {
-                    require(value.memSyncDomainMap.default_ | value.memSyncDomainMap.remote == 0)?;
+                    require!(value.memSyncDomainMap.default_ | value.memSyncDomainMap.remote == 0)?;
                 }
-                _ => return Err(CUDA_ERROR_INVALID_VALUE),
+                _ => return Err(invalid_value()),
             }
         }
         Ok(())

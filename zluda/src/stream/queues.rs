@@ -7,12 +7,12 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::device::Backend;
+use crate::device::DeviceContext;
 use crate::opencl::{Error, Queue};
 
 pub struct Queues {
-    backend: &'static Backend,
-    /// An index into [`Backend::streams_per_engine`].
+    backend: &'static DeviceContext,
+    /// An index into [`DeviceContext::streams_per_engine`].
     engine: usize,
     compute: Queue,
     copy: OnceLock<Queue>,
@@ -21,7 +21,7 @@ pub struct Queues {
 }
 
 impl Queues {
-    pub fn new(backend: &'static Backend, urgent: bool) -> Result<Self, Error> {
+    pub fn new(backend: &'static DeviceContext, urgent: bool) -> Result<Self, Error> {
         let mut streams = backend.streams_per_engine.lock();
         let engine = (0..streams.len()).min_by_key(|&engine| streams[engine]).unwrap_or(0);
         let further = &backend.device.profile.engines.further_compute;

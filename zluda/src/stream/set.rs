@@ -8,9 +8,9 @@ use ext::cuda::*;
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
-use super::{Kind, Marker, Stream};
+use super::{Fence, Kind, Stream};
 use crate::Result;
-use crate::context::Context;
+use crate::context::{Context, Part};
 
 type List = SmallVec<[Arc<Stream>; 8]>;
 
@@ -25,7 +25,7 @@ struct Members {
     /// The legacy stream included, and retired ones that may still have work.
     all: Vec<Arc<Stream>>,
     /// What every stream waits for, including those that are yet to be made.
-    barriers: Vec<Arc<Marker>>,
+    barriers: Vec<Arc<Fence>>,
     closed: bool,
 }
 
@@ -46,14 +46,14 @@ thread_local! {
 
 impl Streams {
     pub fn create(context: &Arc<Context>, kind: Kind, priority: c_int) -> Result<Arc<Stream>> {
-        context.streams.drop_finished();
+        context.part::<Streams>().drop_finished();
         let stream = Stream::new(context, kind, priority)?;
-        let mut members = context.streams.members.write();
+        let mut members = context.part::<Streams>().members.write();
         if members.closed {
             return Err(CUDA_ERROR_CONTEXT_IS_DESTROYED);
         }
-        members.barriers.retain(|marker| !marker.is_known_complete());
-        members.barriers.iter().try_for_each(|marker| stream.timeline.follow(marker.clone()))?;
+        members.barriers.retain(|fence| !fence.is_known_complete());
+        members.barriers.iter().try_for_each(|fence| stream.queue.follow(fence.clone()))?;
         if kind == Kind::Legacy {
             if let Some(earlier) = &members.legacy {
                 return Ok(earlier.clone());
@@ -65,7 +65,10 @@ impl Streams {
     }
 
     pub fn legacy(context: &Arc<Context>) -> Result<Arc<Stream>> {
-        context.streams.existing_legacy().map_or_else(|| Self::create(context, Kind::Legacy, 0), Ok)
+        context
+            .part::<Streams>()
+            .existing_legacy()
+            .map_or_else(|| Self::create(context, Kind::Legacy, 0), Ok)
     }
 
     pub fn per_thread(context: &Arc<Context>) -> Result<Arc<Stream>> {
@@ -99,24 +102,24 @@ impl Streams {
 
     /// Lends `with` a stream that waits for the work that every other has now.
     pub fn join(context: &Arc<Context>, with: impl FnOnce(&Stream) -> Result) -> Result {
-        let members = context.streams.all_uncaptured()?;
+        let members = context.part::<Streams>().all_uncaptured()?;
         let joined = Self::create(context, Kind::NonBlocking, 0)?;
-        let mut busy = members.iter().filter(|stream| stream.timeline.has_work_after(0));
-        let followed = busy.try_for_each(|stream| joined.timeline.follow(stream.timeline.end()?));
+        let mut busy = members.iter().filter(|stream| stream.queue.has_work_after(0));
+        let followed = busy.try_for_each(|stream| joined.queue.follow(stream.queue.end()?));
         let outcome = followed.and_then(|()| with(&joined));
         joined.retire();
         outcome
     }
 
-    /// Holds all later work of the context until the marker completes.
-    pub fn follow(&self, marker: &Arc<Marker>) -> Result {
+    /// Holds all later work of the context until the fence completes.
+    pub fn follow(&self, fence: &Arc<Fence>) -> Result {
         self.all_uncaptured()?;
         let mut members = self.members.write();
-        members.barriers.retain(|marker| !marker.is_known_complete());
-        members.barriers.push(marker.clone());
+        members.barriers.retain(|fence| !fence.is_known_complete());
+        members.barriers.push(fence.clone());
         drop(members);
         let live = self.filtered(|stream| !stream.retired.load(Ordering::Acquire));
-        live.iter().try_for_each(|stream| stream.timeline.follow(marker.clone()))
+        live.iter().try_for_each(|stream| stream.queue.follow(fence.clone()))
     }
 
     /// For calls that concern every stream: any capture is invalidated, and fails the call.
@@ -126,27 +129,28 @@ impl Streams {
         refusals.into_iter().collect::<Result>().map(|()| all)
     }
 
-    /// Waits for the work that every stream has now.
-    pub fn drain(&self) -> Result {
-        let busy = self.filtered(|stream| stream.timeline.has_work_after(0));
-        busy.iter().try_for_each(|stream| stream.timeline.wait())
-    }
-
     pub fn drop_finished(&self) {
         for stream in self.filtered(|stream| stream.retired.load(Ordering::Acquire)) {
-            if stream.timeline.poll() == Ok(true) {
+            if stream.queue.poll() == Ok(true) {
                 self.members.write().all.retain(|other| other.id != stream.id);
             }
         }
     }
+}
+
+impl Part for Streams {
+    fn drain(&self) -> Result {
+        let busy = self.filtered(|stream| stream.queue.has_work_after(0));
+        busy.iter().try_for_each(|stream| stream.queue.wait())
+    }
 
     /// Lets go of the streams, which refer to the context in their turn.
-    pub fn close(&self) -> Result {
+    fn close(&self) -> Result {
         let closed = Members { closed: true, ..Members::default() };
         let members = std::mem::replace(&mut *self.members.write(), closed);
         members.all.iter().try_for_each(|stream| {
             stream.retire();
-            stream.timeline.wait()
+            stream.queue.wait()
         })
     }
 }

@@ -20,10 +20,10 @@ static IDLE: Mutex<Vec<Sender<Job>>> = Mutex::new(Vec::new());
 /// Starts a job at once, since any other may be waiting for it.
 pub fn start(job: impl FnOnce() + Send + 'static) -> Result {
     let idle = IDLE.lock().pop();
-    idle.map_or_else(hire, Ok)?.send(Box::new(job)).map_err(|_| CUDA_ERROR_OPERATING_SYSTEM)
+    idle.map_or_else(spawn_worker, Ok)?.send(Box::new(job)).map_err(|_| CUDA_ERROR_OPERATING_SYSTEM)
 }
 
-fn hire() -> Result<Sender<Job>> {
+fn spawn_worker() -> Result<Sender<Job>> {
     let (worker, jobs) = channel::<Job>();
     let own = worker.clone();
     let serve = move || {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use ext::cuda::*;
 
 use super::Format;
-use super::limits::{self, SIDE, Sizes};
-use crate::context::Context;
+use crate::context::{Context, captures};
+use crate::device::Buffer;
+use crate::device::texture_limits::{self, SIDE, Sizes};
 use crate::handles::{self, Handle, Object};
-use crate::memory::{Allocation, Block, Origin};
+use crate::memory::region::{Extent, Region};
+use crate::memory::{Allocation, Origin};
 use crate::opencl::Placement;
-use crate::operation::{Extent, Region};
-use crate::stream::capture;
 use crate::{Result, require};
 
 const HINTS: u32 =
@@ -50,26 +50,27 @@ fn check_shape(shape: &CUDA_ARRAY3D_DESCRIPTOR, mipmapped: bool) -> Result {
         return Err(CUDA_ERROR_NOT_SUPPORTED);
     }
     let (surface, gather) = (has(CUDA_ARRAY3D_SURFACE_LDST), has(CUDA_ARRAY3D_TEXTURE_GATHER));
-    require(!has(!(HINTS | STACKS | CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_TEXTURE_GATHER)))?;
+    require!(!has(!(HINTS | STACKS | CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_TEXTURE_GATHER)))?;
     let sizes @ [width, height, depth] = sizes_of(shape);
     let within = |most: Sizes| (0..3).all(|axis| sizes[axis] <= most[axis]);
     let is_cube = width == height && depth % 6 == 0;
-    require(width > 0 && (depth > 0 || !has(STACKS)))?;
-    require(!gather || height > 0 && within([SIDE, SIDE, 0]))?;
-    require(match shape.Flags & STACKS {
-        STACKS => is_cube && within([SIDE, SIDE, 6 * limits::CUBES]),
+    require!(width > 0 && (depth > 0 || !has(STACKS)))?;
+    require!(!gather || height > 0 && within([SIDE, SIDE, 0]))?;
+    require!(match shape.Flags & STACKS {
+        STACKS => is_cube && within([SIDE, SIDE, 6 * texture_limits::CUBES]),
         CUDA_ARRAY3D_CUBEMAP => is_cube && within([SIDE, SIDE, 6]),
-        CUDA_ARRAY3D_LAYERED => within([SIDE, SIDE, limits::LAYERS]),
-        _ if height == 0 => within(if surface || mipmapped { [SIDE, 0, 0] } else { limits::LINE }),
-        _ if depth == 0 => within(if mipmapped { [SIDE, SIDE, 0] } else { limits::PLANE }),
-        _ => within(limits::VOLUME) || !surface && within(limits::DEEP_VOLUME),
+        CUDA_ARRAY3D_LAYERED => within([SIDE, SIDE, texture_limits::LAYERS]),
+        _ if height == 0 =>
+            within(if surface || mipmapped { [SIDE, 0, 0] } else { texture_limits::LINE }),
+        _ if depth == 0 => within(if mipmapped { [SIDE, SIDE, 0] } else { texture_limits::PLANE }),
+        _ => within(texture_limits::VOLUME) || !surface && within(texture_limits::DEEP_VOLUME),
     })
 }
 
 impl Array {
     pub fn create(context: &Arc<Context>, shape: CUDA_ARRAY3D_DESCRIPTOR) -> Result<CUarray> {
         check_shape(&shape, false)?;
-        Ok(handles::insert(Some(context), Self::new(context, shape, false)?))
+        Ok(handles::insert(Some(context.id), Self::new(context, shape, false)?))
     }
 
     fn new(
@@ -78,12 +79,12 @@ impl Array {
         is_level: bool,
     ) -> Result<Arc<Self>> {
         let format = Format::new(shape.Format, shape.NumChannels)?;
-        capture::forbid_unrecorded_call()?;
+        captures::forbid_unrecorded_call()?;
         let texels: usize = sizes_of(&shape).iter().map(|&size| size.max(1)).product();
         // Kernels load whole words.
         let bytes = (texels * format.texel_bytes()).next_multiple_of(4);
-        let block = Block::new(context.backend, Placement::Device, bytes)?;
-        let memory = Arc::new(Allocation::of(block, Origin::Program, Arc::downgrade(context)));
+        let buffer = Buffer::new(context.backend, Placement::Device, bytes)?;
+        let memory = Arc::new(Allocation::of(buffer, Origin::Program, Arc::downgrade(context)));
         Ok(Arc::new(Self { shape, format, memory, is_level }))
     }
 
@@ -101,7 +102,7 @@ impl Array {
     pub fn region(&self, origin: Extent, extent: Extent) -> Result<Region> {
         let whole = self.extent();
         let fits = |axis: usize| origin[axis].saturating_add(extent[axis]) <= whole[axis];
-        require((0..3).all(fits) || extent.contains(&0))?;
+        require!((0..3).all(fits) || extent.contains(&0))?;
         let [x, y, z] = [0, 1, 2].map(|axis| origin[axis].min(whole[axis]));
         let pitches = [whole[0], whole[0] * whole[1]];
         let address = self.memory.address + (x + y * pitches[0] + z * pitches[1]) as u64;
@@ -111,7 +112,7 @@ impl Array {
     /// Waits for the work that might use the array.
     fn retire(&self) -> Result {
         let Some(owner) = self.memory.context.upgrade() else { return Ok(()) };
-        capture::forbid_unrecorded_call()?;
+        captures::forbid_unrecorded_call()?;
         owner.drain()
     }
 
@@ -146,10 +147,10 @@ impl Mipmap {
         };
         let arrays = (0..levels.clamp(1, longest.ilog2() + 1)).map(make);
         let register = |array: Arc<Array>| {
-            (Handle::from(handles::insert(Some(context), array.clone())), array)
+            (Handle::from(handles::insert(Some(context.id), array.clone())), array)
         };
         let levels = arrays.collect::<Result<Vec<_>>>()?.into_iter().map(register).collect();
-        Ok(handles::insert(Some(context), Arc::new(Self { levels })))
+        Ok(handles::insert(Some(context.id), Arc::new(Self { levels })))
     }
 
     pub fn destroy(handle: Handle) -> Result {

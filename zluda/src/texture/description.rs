@@ -6,15 +6,15 @@ use ext::cuda::*;
 use ptx::abi::texture::{descriptor, kind};
 
 use super::array::sizes_of;
-use super::limits::{self, Sizes};
 use super::{Array, Format, Mipmap};
 use crate::context::Context;
+use crate::device::texture_limits::{self, Sizes};
 use crate::handles::{self, Handle};
 use crate::{Result, memory, require};
 
-pub const TEXTURE_ALIGNMENT: u64 = memory::PITCH_ALIGNMENT as u64;
+pub const TEXTURE_ALIGNMENT: u64 = crate::device::PITCH_ALIGNMENT as u64;
 const PITCH_ALIGNMENT: usize = 32;
-pub(super) const FLAGS: u32 = CU_TRSF_READ_AS_INTEGER
+pub const FLAGS: u32 = CU_TRSF_READ_AS_INTEGER
     | CU_TRSF_NORMALIZED_COORDINATES
     | CU_TRSF_SRGB
     | CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION
@@ -31,11 +31,11 @@ pub enum Resource {
 
 impl Resource {
     /// What a reference is bound to when it is unbound.
-    pub(super) fn is_null(&self) -> bool {
+    pub fn is_null(&self) -> bool {
         matches!(self, Self::Linear { address: 0, .. } | Self::Pitched { address: 0, .. })
     }
 
-    pub(super) fn exists(&self) -> bool {
+    pub fn exists(&self) -> bool {
         match *self {
             Self::Array(handle) => handles::get::<Array>(handle).is_ok(),
             Self::Mipmap(handle) => handles::get::<Mipmap>(handle).is_ok(),
@@ -66,9 +66,9 @@ struct Layout {
 }
 
 fn check_sampler(sampler: &CUDA_TEXTURE_DESC) -> Result {
-    require(sampler.addressMode.iter().all(|mode| mode.name().is_some()))?;
-    require(sampler.filterMode.name().and(sampler.mipmapFilterMode.name()).is_some())?;
-    require(sampler.flags & !FLAGS == 0)
+    require!(sampler.addressMode.iter().all(|mode| mode.name().is_some()))?;
+    require!(sampler.filterMode.name().and(sampler.mipmapFilterMode.name()).is_some())?;
+    require!(sampler.flags & !FLAGS == 0)
 }
 
 impl Description {
@@ -80,21 +80,21 @@ impl Description {
 
     fn layout(&self, context: &Context) -> Result<Layout> {
         let in_memory = |address: u64, format, sizes, pitch| {
-            require(address.is_multiple_of(TEXTURE_ALIGNMENT))?;
-            require(memory::find(address).is_some_and(|it| it.is_visible_to_kernels()))?;
+            require!(address.is_multiple_of(TEXTURE_ALIGNMENT))?;
+            require!(memory::find(address).is_some_and(|it| it.is_visible_to_kernels()))?;
             Ok(Layout { format, sizes, pitch, layer_depth: 0, levels: vec![(address, 0)] })
         };
         let arrays = match self.resource {
             Resource::Linear { address, format: (format, channels), bytes } => {
                 let format = Format::new(format, channels)?;
                 let width = bytes / format.texel_bytes();
-                require(width <= limits::linear_width(format.texel_bytes()))?;
+                require!(width <= texture_limits::linear_width(format.texel_bytes()))?;
                 return in_memory(address, format, [width, 0, 0], 0);
             }
             Resource::Pitched { address, format: (format, channels), sizes, pitch } => {
                 let given = [sizes[0], sizes[1], pitch];
-                require((0..3).all(|n| given[n] <= limits::PITCHED[n]))?;
-                require(pitch.is_multiple_of(PITCH_ALIGNMENT))?;
+                require!((0..3).all(|n| given[n] <= texture_limits::PITCHED[n]))?;
+                require!(pitch.is_multiple_of(PITCH_ALIGNMENT))?;
                 let format = Format::new(format, channels)?;
                 return in_memory(address, format, [sizes[0], sizes[1], 0], pitch);
             }
@@ -103,7 +103,7 @@ impl Description {
                 .map(|mipmap| mipmap.levels.iter().map(|(_, level)| level.clone()).collect()),
         };
         let arrays = arrays.map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
-        require(arrays[0].memory.backend == context.backend)?;
+        require!(arrays[0].memory.backend == context.backend)?;
         self.view
             .as_ref()
             .map_or_else(|| Ok(Layout::of(&arrays)), |view| Layout::view(&arrays, view))
@@ -161,7 +161,7 @@ impl Description {
         let seamless = sampler.flags & CU_TRSF_SEAMLESS_CUBEMAP != 0;
         let normalised =
             sampler.flags & CU_TRSF_NORMALIZED_COORDINATES != 0 || mipmapped || is_cube;
-        require(is_cube || !seamless)?;
+        require!(is_cube || !seamless)?;
         if mipmapped && sampler.maxAnisotropy > 1 {
             static WARNING: Once = Once::new();
             WARNING
@@ -204,11 +204,11 @@ impl Layout {
     /// Levels and layers that do not exist are left out.
     fn view(levels: &[Arc<Array>], view: &CUDA_RESOURCE_VIEW_DESC) -> Result<Self> {
         let format = Format::of_view(view.format)?;
-        require(format.texel_bytes() == levels[0].format.texel_bytes())?;
-        require([view.width, view.height, view.depth] == sizes_of(&levels[0].shape))?;
+        require!(format.texel_bytes() == levels[0].format.texel_bytes())?;
+        require!([view.width, view.height, view.depth] == sizes_of(&levels[0].shape))?;
         let range = |first: c_uint, last: c_uint, count: usize| {
             let range = first as usize..count.min(last as usize + 1);
-            require(!range.is_empty()).map(|()| range)
+            require!(!range.is_empty()).map(|()| range)
         };
         let levels = &levels[range(view.firstMipmapLevel, view.lastMipmapLevel, levels.len())?];
         let mut layout = Self { format, ..Self::of(levels) };

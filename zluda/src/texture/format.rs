@@ -5,7 +5,7 @@ use ptx::abi::texture::Encoding::{self, *};
 use ptx::abi::texture::kind;
 
 use super::srgb;
-use crate::{Result, require};
+use crate::{Result, invalid_value, require};
 
 #[derive(Clone, Copy)]
 pub struct Format {
@@ -15,13 +15,15 @@ pub struct Format {
 }
 
 fn unsupported<T>(name: &str) -> Result<T> {
-    log::warn!("block-compressed and video formats, such as {name}, are not supported");
+    log::warn!("buffer-compressed and video formats, such as {name}, are not supported");
     Err(CUDA_ERROR_NOT_SUPPORTED)
 }
 
 impl Format {
     pub fn new(format: CUarray_format, channels: c_uint) -> Result<Self> {
-        require(matches!(channels, 1 | 2 | 4) || channels == 3 && format.0 > CU_AD_FORMAT_FLOAT.0)?;
+        require!(
+            matches!(channels, 1 | 2 | 4) || channels == 3 && format.0 > CU_AD_FORMAT_FLOAT.0
+        )?;
         let (encoding, channel_bytes, implied) = match format {
             CU_AD_FORMAT_UNSIGNED_INT8 => (Unsigned, 1, channels),
             CU_AD_FORMAT_UNSIGNED_INT16 => (Unsigned, 2, channels),
@@ -40,10 +42,10 @@ impl Format {
                 let encoding = if index < 6 { UnsignedFraction } else { SignedFraction };
                 (encoding, 1 + index / 3 % 2, 1 << (index % 3))
             }
-            CU_AD_FORMAT_MAX => return Err(CUDA_ERROR_INVALID_VALUE),
-            _ => return unsupported(format.name().ok_or(CUDA_ERROR_INVALID_VALUE)?),
+            CU_AD_FORMAT_MAX => return Err(invalid_value()),
+            _ => return unsupported(format.name().ok_or_else(|| invalid_value())?),
         };
-        require(channels == implied).map(|()| Self { encoding, channel_bytes, channels })
+        require!(channels == implied).map(|()| Self { encoding, channel_bytes, channels })
     }
 
     pub(super) fn of_view(format: CUresourceViewFormat) -> Result<Self> {
@@ -58,8 +60,8 @@ impl Format {
             (Float, 2),
             (Float, 4),
         ];
-        let name = format.name().ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        let index = format.0.checked_sub(1).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let name = format.name().ok_or_else(|| invalid_value())?;
+        let index = format.0.checked_sub(1).ok_or_else(|| invalid_value())?;
         match CHANNELS.get(index as usize / 3) {
             Some(&(encoding, channel_bytes)) => {
                 Ok(Self { encoding, channel_bytes, channels: 1 << (index % 3) })

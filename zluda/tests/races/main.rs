@@ -10,6 +10,8 @@ extern crate self as parking_lot;
 #[path = "../../src/handles.rs"]
 mod handles;
 mod lock;
+#[path = "../../src/refusal.rs"]
+mod refusal;
 #[path = "../../src/context/slot.rs"]
 mod slot;
 mod stand_ins;
@@ -21,7 +23,8 @@ use loom::thread::spawn;
 use context::Context;
 use handles::{Handle, Object};
 pub use lock::RwLock;
-use slot::Slot;
+use refusal::require;
+use slot::ContextHandle;
 use stand_ins::*;
 
 struct Numbered(u32);
@@ -31,7 +34,7 @@ impl Object for Numbered {
 }
 
 fn insert(owner: Option<&Context>, number: u32) -> Handle {
-    handles::insert(owner, Arc::new(Numbered(number))).into()
+    handles::insert(owner.map(|context| context.id), Arc::new(Numbered(number))).into()
 }
 
 fn number(handle: Handle) -> Option<u32> {
@@ -51,7 +54,10 @@ fn no_interleaving_goes_wrong() {
 
 fn handles_of_another_kind_are_refused() {
     let handle = insert(None, 1);
-    assert!(handles::get::<Slot>(handle).is_err() && handles::remove::<Slot>(handle).is_err());
+    assert!(
+        handles::get::<ContextHandle>(handle).is_err()
+            && handles::remove::<ContextHandle>(handle).is_err()
+    );
     assert_eq!([handle, Handle::NULL].map(number), [Some(1), None]);
     assert!(handles::remove::<Numbered>(handle).is_ok());
 }
@@ -89,15 +95,15 @@ fn objects_are_dropped_outside_the_lock() {
 
     let context = Context::new(&Device, Handle::NULL).unwrap();
     let child = insert(None, 1);
-    let parent = Handle::from(handles::insert(Some(&context), Arc::new(Parent(child))));
+    let parent = Handle::from(handles::insert(Some(context.id), Arc::new(Parent(child))));
     let user = spawn(move || drop(handles::get::<Parent>(parent)));
     context.destroy().unwrap();
     user.join().unwrap();
     assert_eq!(number(child), None);
 }
 
-fn retained_primary() -> (Arc<Slot>, Arc<Context>) {
-    let slot = Slot::primary(&Device);
+fn retained_primary() -> (Arc<ContextHandle>, Arc<Context>) {
+    let slot = ContextHandle::primary(&Device);
     slot.retain().unwrap();
     let context = slot.context().unwrap();
     (slot, context)
@@ -112,7 +118,7 @@ fn a_retained_context_outlives_a_concurrent_release() {
     releaser.join().unwrap();
     assert!(Arc::ptr_eq(&context, &slot.context().unwrap()));
     assert_eq!(context.destructions(), 0);
-    assert!(handles::remove::<Slot>(slot.handle).is_ok());
+    assert!(handles::remove::<ContextHandle>(slot.handle).is_ok());
 }
 
 fn a_reset_beside_a_release_destroys_the_context_once() {
@@ -122,5 +128,5 @@ fn a_reset_beside_a_release_destroys_the_context_once() {
     slot.reset().unwrap();
     releaser.join().unwrap();
     assert!(slot.context().is_err() && context.destructions() == 1);
-    assert!(handles::remove::<Slot>(slot.handle).is_ok());
+    assert!(handles::remove::<ContextHandle>(slot.handle).is_ok());
 }

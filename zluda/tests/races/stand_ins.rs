@@ -1,14 +1,10 @@
 //! The least of the driver that the files under test need.
 
-use ext::cuda::{CUDA_ERROR_INVALID_VALUE, CUresult};
+use ext::cuda::CUresult;
 
 pub use device::Device;
 
 pub type Result<T = ()> = std::result::Result<T, CUresult>;
-
-pub fn require(valid: bool) -> Result {
-    valid.then_some(()).ok_or(CUDA_ERROR_INVALID_VALUE)
-}
 
 pub mod device {
     pub struct Device;
@@ -46,7 +42,7 @@ pub mod context {
 
         pub fn destroy(&self) -> Result {
             self.destructions.fetch_add(1, Relaxed);
-            handles::remove_owned_by(self);
+            handles::remove_owned_by(self.id);
             Ok(())
         }
 

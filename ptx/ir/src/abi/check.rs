@@ -1,5 +1,6 @@
 //! What a kernel that tests its memory accesses is given, and what it reports.
 
+use num_enum::TryFromPrimitive;
 use serde::{Deserialize, Serialize};
 
 /// An address that is known at the launch.
@@ -23,14 +24,16 @@ pub enum Value {
     Kernel,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromPrimitive)]
+#[repr(u8)]
 pub enum Arena {
     Global,
     Shared,
     Local,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromPrimitive)]
+#[repr(u8)]
 pub enum Action {
     Load,
     Store,
@@ -61,12 +64,12 @@ impl Site {
 
     /// Absent for 0.
     pub fn unpack(bits: u64) -> Option<Self> {
-        let field = |shift: u32| (bits >> shift) as usize & 3;
+        let field = |shift: u32| (bits >> shift) as u8 & 3;
         Some(Self {
             unit: bits as u32 >> 12,
             line: (bits >> 32) as u32,
-            arena: *[Arena::Global, Arena::Shared, Arena::Local].get(field(8))?,
-            action: *[Action::Load, Action::Store, Action::Atomic].get(field(10))?,
+            arena: field(8).try_into().ok()?,
+            action: field(10).try_into().ok()?,
             bytes: Some((bits & Self::BYTES_MASK) as u32).filter(|&bytes| bytes > 0)?,
         })
     }

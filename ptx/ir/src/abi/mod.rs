@@ -6,6 +6,7 @@ mod reach;
 pub mod services;
 pub mod texture;
 
+use num_enum::TryFromPrimitive;
 use serde::{Deserialize, Serialize};
 
 pub use reach::Reach;
@@ -71,7 +72,7 @@ pub enum Argument {
 }
 
 /// Why a kernel stopped itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, TryFromPrimitive)]
 #[repr(u32)]
 pub enum Fault {
     Trap = 1,

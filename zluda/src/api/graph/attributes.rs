@@ -1,18 +1,19 @@
 //! The attributes of kernel nodes.
 
 use crate::api::prelude::*;
-use crate::graph::work::{Echo, Kernel};
+use crate::graph::work::{Kernel, OpaqueCopy};
 use crate::graph::{Node, Work};
+use crate::invalid_value;
 
 fn kernel(node: &Node) -> Result<Box<Kernel>> {
     match &*node.work()? {
         Work::Kernel(kernel) => Ok(kernel.clone()),
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
 fn check_attribute(id: CUkernelNodeAttrID) -> Result {
-    require(matches!(
+    require!(matches!(
         id,
         CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
             | CU_LAUNCH_ATTRIBUTE_COOPERATIVE
@@ -61,7 +62,7 @@ pub unsafe fn cuGraphKernelNodeSetAttribute(
             {
                 return Err(CUDA_ERROR_NOT_SUPPORTED);
             }
-            _ => _ = kernel.hints.insert(id, Echo(*value)),
+            _ => _ = kernel.hints.insert(id, OpaqueCopy(*value)),
         }
     }
     node.replace(Work::Kernel(kernel).into())
@@ -69,7 +70,7 @@ pub unsafe fn cuGraphKernelNodeSetAttribute(
 
 pub fn cuGraphKernelNodeCopyAttributes(to: Arc<Node>, from: Arc<Node>) -> Result {
     let (mut copy, original) = (kernel(&to)?, kernel(&from)?);
-    require(copy.launch.function.context.id == original.launch.function.context.id)?;
+    require!(copy.launch.function.context.id == original.launch.function.context.id)?;
     copy.imitate(&original)?;
     to.replace(Work::Kernel(copy).into())
 }

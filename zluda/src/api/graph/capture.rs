@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use super::lists::{check_lossless, no_data, read_edges};
 use crate::api::prelude::*;
+use crate::context::captures::THREAD_MODE;
 use crate::graph::Graph;
-use crate::stream::capture::THREAD_MODE;
 
 pub fn cuStreamBeginCapture_v2(stream: Arc<Stream>, mode: CUstreamCaptureMode) -> Result {
     stream.begin_capture(mode, None)
@@ -84,7 +84,7 @@ pub unsafe fn cuStreamUpdateCaptureDependencies_v2(
     count: usize,
     flags: c_uint,
 ) -> Result {
-    require(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES.0)?;
+    require!(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES.0)?;
     // SAFETY: the program gives the arrays' length.
     let after = unsafe { read_edges(after, data, count) }?;
     stream.steer_capture(&after, flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES.0)

@@ -11,15 +11,15 @@ const DEVICE_LAUNCH: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH.0 as u64;
 const NODE_PRIORITY: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0 as u64;
 
 fn instantiate(executable: Out<CUgraphExec>, graph: &Graph, flags: u64) -> Result<(), Rejection> {
-    require(flags & !(FREES_ON_LAUNCH | DEVICE_LAUNCH | NODE_PRIORITY) == 0)?;
+    require!(flags & !(FREES_ON_LAUNCH | DEVICE_LAUNCH | NODE_PRIORITY) == 0)?;
     if flags & DEVICE_LAUNCH != 0 {
-        require(flags & FREES_ON_LAUNCH == 0)?;
+        require!(flags & FREES_ON_LAUNCH == 0)?;
         log::warn!("graphs cannot be launched from the device");
         return Err(CUDA_ERROR_NOT_SUPPORTED.into());
     }
     let context = Context::current()?;
     let made = Executable::new(graph, flags & FREES_ON_LAUNCH != 0)?;
-    Ok(executable.set(handles::insert(Some(&context), made))?)
+    Ok(executable.set(handles::insert(Some(context.id), made))?)
 }
 
 pub fn cuGraphInstantiateWithFlags(

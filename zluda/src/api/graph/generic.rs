@@ -5,8 +5,9 @@ use super::memory::{allocation, describe_allocation};
 use super::nodes::{Place, set_work};
 use super::parameters::{Parameters, check_context, event};
 use crate::api::prelude::*;
-use crate::context::{Slot, current};
+use crate::context::{ContextHandle, current};
 use crate::graph::{Content, Edge, Executable, Graph, Node, Work};
+use crate::invalid_value;
 use crate::operation::Form;
 
 /// Copies the named fields into another version of a description.
@@ -25,7 +26,7 @@ const FORMS: [(CUgraphConditionalNodeType, Form); 3] = [
 ];
 
 fn check_reserved(description: &CUgraphNodeParams) -> Result {
-    require(description.reserved0 == [0; 3] && description.reserved2 == 0)
+    require!(description.reserved0 == [0; 3] && description.reserved2 == 0)
 }
 
 /// The work of a node whose parameters can be replaced.
@@ -40,7 +41,7 @@ unsafe fn work(description: &CUgraphNodeParams) -> Result<Work> {
             CU_GRAPH_NODE_TYPE_EMPTY => Ok(Work::Empty),
             CU_GRAPH_NODE_TYPE_KERNEL => it.kernel.work(),
             CU_GRAPH_NODE_TYPE_MEMCPY => {
-                require(it.memcpy.flags == 0 && it.memcpy.reserved == 0)?;
+                require!(it.memcpy.flags == 0 && it.memcpy.reserved == 0)?;
                 check_context(it.memcpy.copyCtx)?;
                 it.memcpy.copyParams.work()
             }
@@ -58,7 +59,7 @@ unsafe fn work(description: &CUgraphNodeParams) -> Result<Work> {
             CU_GRAPH_NODE_TYPE_EVENT_RECORD => event(it.eventRecord.event).map(Work::Record),
             CU_GRAPH_NODE_TYPE_WAIT_EVENT => event(it.eventWait.event).map(Work::Wait),
             known if known.name().is_some() => Err(CUDA_ERROR_NOT_SUPPORTED),
-            _ => Err(CUDA_ERROR_INVALID_VALUE),
+            _ => Err(invalid_value()),
         }
     }
 }
@@ -68,7 +69,7 @@ fn child(graph: &Arc<Graph>, description: CUDA_CHILD_GRAPH_NODE_PARAMS) -> Resul
     match description.ownership {
         CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE => graph.adopt_clone(&child),
         CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE => graph.adopt(child),
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
@@ -97,7 +98,7 @@ unsafe fn content(
                 let it = &mut it.conditional;
                 check_context(it.ctx)?;
                 let (_, form) =
-                    FORMS.iter().find(|form| form.0 == it.type_).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+                    FORMS.iter().find(|form| form.0 == it.type_).ok_or_else(|| invalid_value())?;
                 let content = graph.conditional(it.handle, *form, it.size)?;
                 if let Work::Conditional(conditional) = &*content.work {
                     it.phGraph_out = conditional.bodies.as_ptr().cast_mut().cast();
@@ -138,7 +139,7 @@ pub unsafe fn cuGraphAddNode(
 
 pub unsafe fn cuGraphNodeSetParams(node: Arc<Node>, description: &mut CUgraphNodeParams) -> Result {
     check_reserved(description)?;
-    require(description.type_ == node.kind)?;
+    require!(description.type_ == node.kind)?;
     // SAFETY: the type tells which field of the union is set, and the program describes its own memory.
     unsafe {
         if node.kind == CU_GRAPH_NODE_TYPE_GRAPH {
@@ -157,7 +158,7 @@ pub unsafe fn cuGraphExecNodeSetParams(
     description: &mut CUgraphNodeParams,
 ) -> Result {
     check_reserved(description)?;
-    require(description.type_ == node.kind)?;
+    require!(description.type_ == node.kind)?;
     // SAFETY: the type tells which field of the union is set, and the program describes its own memory.
     unsafe {
         if node.kind == CU_GRAPH_NODE_TYPE_GRAPH {
@@ -171,7 +172,7 @@ pub unsafe fn cuGraphExecNodeSetParams(
 
 pub fn cuGraphNodeGetParams(node: Arc<Node>, out: Out<CUgraphNodeParams>) -> Result {
     fn read<P: Parameters>(work: &Work) -> Result<P> {
-        P::of(work).ok_or(CUDA_ERROR_INVALID_VALUE)
+        P::of(work).ok_or_else(|| invalid_value())
     }
     let mut description = CUgraphNodeParams { type_: node.kind, ..Default::default() };
     let (it, work) = (&mut description.__bindgen_anon_1, &*node.work()?);
@@ -192,7 +193,7 @@ pub fn cuGraphNodeGetParams(node: Arc<Node>, out: Out<CUgraphNodeParams>) -> Res
             it.memset.ctx = ctx;
         }
         Work::Host(_, call) => it.host = recast!(call.0 => CUDA_HOST_NODE_PARAMS_v2: fn_ userData),
-        Work::Words(_) => {
+        Work::MemOps(_) => {
             let batch: CUDA_BATCH_MEM_OP_NODE_PARAMS = read(work)?;
             it.memOp =
                 recast!(batch => CUDA_BATCH_MEM_OP_NODE_PARAMS_v2: ctx count paramArray flags);
@@ -227,11 +228,11 @@ pub fn cuGraphNodeGetParams(node: Arc<Node>, out: Out<CUgraphNodeParams>) -> Res
 pub fn cuGraphConditionalHandleCreate(
     handle: Out<CUgraphConditionalHandle>,
     graph: Arc<Graph>,
-    context: Arc<Slot>,
+    context: Arc<ContextHandle>,
     initial: c_uint,
     flags: c_uint,
 ) -> Result {
-    require(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT)?;
+    require!(flags <= CU_GRAPH_COND_ASSIGN_DEFAULT)?;
     let initial = (flags == CU_GRAPH_COND_ASSIGN_DEFAULT).then_some(initial);
     handle.set(graph.declare_condition(context.context()?, initial)?)
 }

@@ -42,7 +42,7 @@ pub unsafe fn write_nodes<'a>(
         *count = nodes.len();
         return Ok(());
     }
-    require(*count > 0)?;
+    require!(*count > 0)?;
     let room = std::mem::replace(count, nodes.len().min(*count));
     let padded = nodes.map(|node| node.handle.raw()).chain(std::iter::repeat(null_mut()));
     // SAFETY: the caller's promise.
@@ -51,7 +51,7 @@ pub unsafe fn write_nodes<'a>(
 
 /// Fails if the program has asked for edges without data that they have.
 pub fn check_lossless(edges: &[Edge], wants_nodes: bool, wants_data: bool) -> Result {
-    require(wants_nodes || !wants_data)?;
+    require!(wants_nodes || !wants_data)?;
     let lossy = wants_nodes && !wants_data && edges.iter().any(|edge| edge.link != Link::default());
     if lossy { Err(CUDA_ERROR_LOSSY_QUERY) } else { Ok(()) }
 }

@@ -3,11 +3,11 @@
 use super::nodes::Place;
 use crate::api::convert::FromC;
 use crate::api::prelude::*;
-use crate::driver;
 use crate::graph::memory::{self, Request};
-use crate::graph::work::Echo;
+use crate::graph::work::OpaqueCopy;
 use crate::graph::{Edge, Graph, Node, Work};
-use crate::memory::pool::Purpose;
+use crate::invalid_value;
+use crate::pool::Purpose;
 
 /// The work of a new node, whose address is written into the description.
 ///
@@ -19,14 +19,14 @@ pub(super) unsafe fn allocation(
     description: &mut CUDA_MEM_ALLOC_NODE_PARAMS,
 ) -> Result<Work> {
     let properties = description.poolProps;
-    require(properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED)?;
+    require!(properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED)?;
     if properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE {
         return Err(CUDA_ERROR_NOT_SUPPORTED);
     }
     let device = |location: CUmemLocation| {
-        require(location.type_ == CU_MEM_LOCATION_TYPE_DEVICE)?;
+        require!(location.type_ == CU_MEM_LOCATION_TYPE_DEVICE)?;
         // SAFETY: a device's location holds its ordinal.
-        driver::device(unsafe { location.__bindgen_anon_1.id })
+        crate::device::get(unsafe { location.__bindgen_anon_1.id })
             .map_err(|_| CUDA_ERROR_INVALID_VALUE)
     };
     let home = device(properties.location)?;
@@ -35,20 +35,21 @@ pub(super) unsafe fn allocation(
         unsafe { <Array<_>>::from_c(description.accessDescs)?.read(description.accessDescCount) }?;
     for it in access {
         // No device can reach the memory of another.
-        require(
+        require!(
             device(it.location)?.ordinal == home.ordinal
                 || it.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE,
         )?;
     }
-    let access = access.iter().copied().map(Echo).collect();
-    let request = Request { size: description.bytesize, properties: Echo(properties), access };
+    let access = access.iter().copied().map(OpaqueCopy).collect();
+    let request =
+        Request { size: description.bytesize, properties: OpaqueCopy(properties), access };
     let work = graph.allocation(after, home.backend()?, request)?;
     description.dptr = describe_allocation(&work)?.dptr;
     Ok(work)
 }
 
 pub(super) fn describe_allocation(work: &Work) -> Result<CUDA_MEM_ALLOC_NODE_PARAMS> {
-    let Work::Allocate(memory, request) = work else { return Err(CUDA_ERROR_INVALID_VALUE) };
+    let Work::Allocate(memory, request) = work else { return Err(invalid_value()) };
     Ok(CUDA_MEM_ALLOC_NODE_PARAMS {
         poolProps: request.properties.0,
         accessDescs: request.access.first().map_or(std::ptr::null(), |first| &first.0),
@@ -113,7 +114,7 @@ pub unsafe fn cuGraphAddMemFreeNode(
 pub fn cuGraphMemFreeNodeGetParams(node: Arc<Node>, address: Out<CUdeviceptr>) -> Result {
     match &*node.work()? {
         Work::Free(memory) => address.set(memory.allocation.address),
-        _ => Err(CUDA_ERROR_INVALID_VALUE),
+        _ => Err(invalid_value()),
     }
 }
 
@@ -133,7 +134,7 @@ pub unsafe fn cuDeviceGetGraphMemAttribute(
         CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT | CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT => usage.bytes,
         CU_GRAPH_MEM_ATTR_USED_MEM_HIGH => usage.most_used,
         CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => usage.most_reserved,
-        _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        _ => return Err(invalid_value()),
     })
 }
 
@@ -144,12 +145,12 @@ pub unsafe fn cuDeviceSetGraphMemAttribute(
     value: *mut c_void,
 ) -> Result {
     // SAFETY: every attribute is a 64-bit number.
-    require(*unsafe { <&u64>::from_c(value.cast_const().cast::<u64>()) }? == 0)?;
+    require!(*unsafe { <&u64>::from_c(value.cast_const().cast::<u64>()) }? == 0)?;
     memory::with_usage(device, |usage| {
         match attribute {
             CU_GRAPH_MEM_ATTR_USED_MEM_HIGH => usage.most_used = usage.bytes,
             CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => usage.most_reserved = usage.bytes,
-            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+            _ => return Err(invalid_value()),
         }
         Ok(())
     })

@@ -4,6 +4,7 @@ use super::lists::{no_data, read_edges};
 use super::parameters::{self, Parameters, check_context};
 use crate::api::prelude::*;
 use crate::graph::{Content, Edge, Executable, Graph, Node, Work};
+use crate::invalid_value;
 
 /// Where a new node goes.
 pub struct Place {
@@ -74,7 +75,7 @@ macro_rules! described_nodes {
         }
 
         pub fn $get(node: Arc<Node>, description: Out<$description>) -> Result {
-            description.set(Parameters::of(&*node.work()?).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+            description.set(Parameters::of(&*node.work()?).ok_or_else(|| invalid_value())?)
         }
 
         pub unsafe fn $set(node: Arc<Node>, description: &$description) -> Result {
@@ -126,7 +127,7 @@ macro_rules! event_nodes {
         pub fn $get(node: Arc<Node>, event: Out<CUevent>) -> Result {
             match &*node.work()? {
                 Work::$variant(own) => event.set(own.handle.raw()),
-                _ => Err(CUDA_ERROR_INVALID_VALUE),
+                _ => Err(invalid_value()),
             }
         }
 
@@ -170,7 +171,7 @@ pub unsafe fn cuGraphAddChildGraphNode(
 }
 
 pub fn cuGraphChildGraphNodeGetGraph(node: Arc<Node>, graph: Out<CUgraph>) -> Result {
-    require(node.kind == CU_GRAPH_NODE_TYPE_GRAPH)?;
+    require!(node.kind == CU_GRAPH_NODE_TYPE_GRAPH)?;
     graph.set(node.children()?[0].handle.raw())
 }
 

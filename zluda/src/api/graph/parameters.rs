@@ -5,14 +5,15 @@ use std::ptr::null_mut;
 use crate::api::convert::FromC;
 use crate::api::prelude::*;
 use crate::api::{copy, launch, stream};
-use crate::context::{Slot, current};
-use crate::event::Event;
-use crate::function::Function;
+use crate::context::{ContextHandle, current};
 use crate::graph::Work;
-use crate::graph::work::Echo;
+use crate::graph::work::OpaqueCopy;
 use crate::handles::Handle;
-use crate::library;
-use crate::operation::{Fill, Launch, Operation, Region, Shape, Words};
+use crate::memory::region::Region;
+use crate::module::function::Function;
+use crate::module::library;
+use crate::operation::{Fill, Launch, Operation, Shape, StreamMemOps};
+use crate::stream::Event;
 
 pub trait Parameters: Sized {
     /// # Safety
@@ -31,7 +32,7 @@ pub fn context(handle: CUcontext) -> Result<Arc<Context>> {
 
 /// Copies and fills run in the stream that launches them, so their context only has to exist.
 pub fn check_context(handle: CUcontext) -> Result {
-    if handle.is_null() { Ok(()) } else { handles::get::<Slot>(handle.into()).map(drop) }
+    if handle.is_null() { Ok(()) } else { handles::get::<ContextHandle>(handle.into()).map(drop) }
 }
 
 /// Copies the fields that the versions of a kernel's description share.
@@ -117,8 +118,8 @@ impl Parameters for CUDA_MEMCPY3D {
     unsafe fn work(&self) -> Result<Work> {
         // SAFETY: the caller's promise.
         let transfer = unsafe { copy::transfer_3d(self) }?;
-        require(!transfer.to.is_empty())?;
-        Ok(Work::Copy(transfer, Some(Box::new(Echo(*self)))))
+        require!(!transfer.to.is_empty())?;
+        Ok(Work::Copy(transfer, Some(Box::new(OpaqueCopy(*self)))))
     }
 
     fn of(work: &Work) -> Option<Self> {
@@ -144,10 +145,10 @@ impl Parameters for CUDA_MEMCPY3D {
 
 impl Parameters for CUDA_MEMSET_NODE_PARAMS {
     unsafe fn work(&self) -> Result<Work> {
-        require(matches!(self.elementSize, 1 | 2 | 4))?;
+        require!(matches!(self.elementSize, 1 | 2 | 4))?;
         let pattern = &self.value.to_le_bytes()[..self.elementSize as usize];
         let fill = crate::api::fill::fill(self.dst, self.pitch, pattern, self.width, self.height)?;
-        require(!fill.to.is_empty())?;
+        require!(!fill.to.is_empty())?;
         Ok(Work::Fill(fill))
     }
 
@@ -177,14 +178,14 @@ impl Parameters for CUDA_HOST_NODE_PARAMS {
 
 impl Parameters for CUDA_BATCH_MEM_OP_NODE_PARAMS {
     unsafe fn work(&self) -> Result<Work> {
-        require(self.flags == 0)?;
+        require!(self.flags == 0)?;
         // SAFETY: the caller's promise.
         let batch = unsafe { <Array<_>>::from_c(self.paramArray)?.read(self.count as usize) }?;
-        Ok(Work::Words(Words::new(&context(self.ctx)?, batch)?))
+        Ok(Work::MemOps(StreamMemOps::new(&context(self.ctx)?, batch)?))
     }
 
     fn of(work: &Work) -> Option<Self> {
-        let Work::Words(words) = work else { return None };
+        let Work::MemOps(words) = work else { return None };
         Some(Self {
             ctx: words.context.upgrade().map_or(Handle::NULL, |it| it.handle).raw(),
             count: words.batch.len() as u32,

@@ -5,7 +5,7 @@ use crate::api::prelude::*;
 use crate::graph::{Edge, Graph, Node};
 
 pub fn cuGraphCreate(graph: Out<CUgraph>, flags: c_uint) -> Result {
-    require(flags == 0)?;
+    require!(flags == 0)?;
     graph.set(Graph::new().handle.raw())
 }
 
@@ -81,7 +81,7 @@ pub unsafe fn cuGraphGetEdges_v2(
     data: Array<CUgraphEdgeData>,
     count: &mut usize,
 ) -> Result {
-    require(from.is_null() == to.is_null())?;
+    require!(from.is_null() == to.is_null())?;
     let (starts, ends): (Vec<_>, Vec<_>) = graph.edges().into_iter().unzip();
     let mut room = *count;
     // SAFETY: the program gives the arrays' length.

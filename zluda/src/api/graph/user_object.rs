@@ -3,6 +3,7 @@
 use crate::api::prelude::*;
 use crate::graph::Graph;
 use crate::graph::user_object::UserObject;
+use crate::invalid_value;
 
 pub unsafe fn cuUserObjectCreate(
     object: Out<CUuserObject>,
@@ -11,8 +12,8 @@ pub unsafe fn cuUserObjectCreate(
     count: c_uint,
     flags: c_uint,
 ) -> Result {
-    require(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC.0)?;
-    let (destroy, data) = (destroy.ok_or(CUDA_ERROR_INVALID_VALUE)?, data as usize);
+    require!(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC.0)?;
+    let (destroy, data) = (destroy.ok_or_else(|| invalid_value())?, data as usize);
     // SAFETY: the program asked for this call, on a thread of the driver's.
     object.set(UserObject::create(Box::new(move || unsafe { destroy(data as _) }), count)?)
 }
@@ -31,7 +32,7 @@ pub fn cuGraphRetainUserObject(
     count: c_uint,
     flags: c_uint,
 ) -> Result {
-    require(flags <= CU_GRAPH_USER_OBJECT_MOVE.0)?;
+    require!(flags <= CU_GRAPH_USER_OBJECT_MOVE.0)?;
     graph.retain_object(&object, count, flags == CU_GRAPH_USER_OBJECT_MOVE.0)
 }
 

@@ -11,10 +11,11 @@ use crate::api::convert::FromC;
 use crate::api::exports::{EXPORTS, entry};
 use crate::api::prelude::*;
 use crate::code::cache;
-use crate::function::Function;
+use crate::context::Limit;
+use crate::logging;
+use crate::module::function::Function;
 use crate::opencl::Kind;
 use crate::settings::SETTINGS;
-use crate::{driver, logging};
 
 pub static TABLE: Tooling = Tooling {
     size: size_of::<Tooling>(),
@@ -57,7 +58,7 @@ slots! {
         device: CUdevice => &Device
     ) {
         static TEXTS: OnceLock<Vec<[CString; 5]>> = OnceLock::new();
-        let all = TEXTS.get_or_init(|| driver::devices().iter().map(texts).collect());
+        let all = TEXTS.get_or_init(|| crate::device::all().iter().map(texts).collect());
         let [platform_name, device_name, driver_version, kind, features] =
             all[device.ordinal as usize].each_ref().map(|text| text.as_ptr());
         description.set(DeviceDescription {
@@ -72,7 +73,7 @@ slots! {
     }
 
     fn precompile(function: CUfunction => Arc<Function>, block: *const [u32; 3] => &[u32; 3]) {
-        let stack_bytes = function.context.limits.get(CU_LIMIT_STACK_SIZE)? as u32;
+        let stack_bytes = function.context.limits.get(Limit::StackSize) as u32;
         function.code.precompile(function.context.backend, *block, stack_bytes)
     }
 }
@@ -88,7 +89,7 @@ unsafe extern "C" fn implements(answer: *mut bool, symbol: *const c_char) -> CUr
 }
 
 unsafe extern "C" fn listen(listener: Listener) -> CUresult {
-    entry("listen", false, &mut || require(logging::listen(listener)))
+    entry("listen", false, &mut || require!(logging::listen(listener)))
 }
 
 unsafe extern "C" fn survey_cache(description: *mut CacheDescription, clear: bool) -> CUresult {

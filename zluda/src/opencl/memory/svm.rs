@@ -10,7 +10,7 @@ use ocl_core::ffi::*;
 use parking_lot::Mutex;
 
 use super::{ALIGNMENT, Memory, Placement, extension};
-use crate::opencl::{Buffer, Device, Kernel, Properties, Queue, Raw, Result, check, cl, create};
+use crate::opencl::{Device, Kernel, MemObject, Properties, Queue, Raw, Result, check, cl, create};
 
 pub const PINNING_EXTENSION: &str = "cl_nv_create_buffer";
 const PINNED: cl_mem_flags = 1 << 1;
@@ -141,14 +141,14 @@ impl Memory for Svm {
         })
     }
 
-    unsafe fn pin(&self, address: u64, size: usize) -> Result<Option<Buffer>> {
+    unsafe fn pin(&self, address: u64, size: usize) -> Result<Option<MemObject>> {
         let Some(create_pinned) = self.create_pinned else { return Ok(None) };
         // SAFETY: the caller's promise.
         let buffer = create("clCreateBufferNV", |status| unsafe {
             let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
             create_pinned(self.context.0, flags, PINNED, size, address as _, status)
         })?;
-        Ok(Some(Buffer(buffer)))
+        Ok(Some(MemObject(buffer)))
     }
 
     fn expose_to(&self, _: &mut Kernel) -> Result {

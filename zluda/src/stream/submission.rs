@@ -15,13 +15,16 @@ use ext::cuda::*;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::queues::Queues;
-use super::{Marker, workers};
+use super::{Fence, workers};
 use crate::context::Context;
-use crate::device::Backend;
-use crate::operation::{Loans, Operation};
-use crate::{Result, driver, opencl};
+use crate::device::{DeviceContext, PerDevice};
+use crate::operation::{InFlight, Operation};
+use crate::{Result, lifetime, opencl};
 
-/// How long a new marker gets to pass through a queue that may well be idle.
+/// The end of the latest cooperative launch, on any stream.
+static LAST_COOPERATIVE: PerDevice<Mutex<Option<Arc<Fence>>>> = PerDevice::new();
+
+/// How long a new fence gets to pass through a queue that may well be idle.
 const MARKER_LATENCY: Duration = Duration::from_micros(100);
 
 thread_local! {
@@ -35,22 +38,22 @@ pub fn may_wait() -> Result {
 
 enum Step {
     Run(Operation),
-    Follow(Arc<Marker>),
-    Signal(Arc<Marker>),
+    Follow(Arc<Fence>),
+    Signal(Arc<Fence>),
 }
 
 impl Step {
     fn abandon(self) {
-        if let Self::Signal(marker) = &self {
-            marker.event.get_or_init(|| Err(CUDA_ERROR_DEINITIALIZED));
+        if let Self::Signal(fence) = &self {
+            fence.event.get_or_init(|| Err(CUDA_ERROR_DEINITIALIZED));
         }
         std::mem::forget(self);
     }
 }
 
-pub struct Timeline {
+pub struct SubmissionQueue {
     context: Weak<Context>,
-    backend: &'static Backend,
+    backend: &'static DeviceContext,
     /// The id of its stream.
     stream: u64,
     queues: Queues,
@@ -68,11 +71,11 @@ struct State {
     has_worker: bool,
     /// The worker should wait on the queue.
     watch: bool,
-    last_marker: Option<Arc<Marker>>,
+    last_marker: Option<Arc<Fence>>,
     /// How many of the driver's own writes the queued work follows.
     writes_seen: u64,
     /// What queued commands use, each lot until its event.
-    loans: VecDeque<(opencl::Event, Loans)>,
+    in_flight: VecDeque<(opencl::Event, InFlight)>,
 }
 
 impl State {
@@ -81,13 +84,13 @@ impl State {
     }
 
     fn collect_loans(&mut self) {
-        while self.loans.front().is_some_and(|(event, _)| event.has_ended()) {
-            self.loans.pop_front();
+        while self.in_flight.front().is_some_and(|(event, _)| event.has_ended()) {
+            self.in_flight.pop_front();
         }
     }
 }
 
-impl Timeline {
+impl SubmissionQueue {
     pub fn new(context: &Arc<Context>, stream: u64, urgent: bool) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             context: Arc::downgrade(context),
@@ -105,26 +108,26 @@ impl Timeline {
             return self.push(&mut self.advance(), Step::Run(operation));
         }
         // Two such operations that each held some of the cores would wait for each other for ever.
-        let mut last = self.backend.last_cooperative.lock();
-        last.clone().map_or(Ok(()), |marker| self.follow(marker))?;
+        let mut last = LAST_COOPERATIVE.of(self.backend.device).lock();
+        last.clone().map_or(Ok(()), |fence| self.follow(fence))?;
         self.push(&mut self.advance(), Step::Run(operation))?;
         *last = Some(self.record()?);
         self.watch()
     }
 
-    pub fn follow(self: &Arc<Self>, marker: Arc<Marker>) -> Result {
-        if marker.is_known_complete() || marker.timeline.as_ptr() == Arc::as_ptr(self) {
+    pub fn follow(self: &Arc<Self>, fence: Arc<Fence>) -> Result {
+        if fence.is_known_complete() || fence.queue.as_ptr() == Arc::as_ptr(self) {
             return Ok(());
         }
-        self.push(&mut self.advance(), Step::Follow(marker))
+        self.push(&mut self.advance(), Step::Follow(fence))
     }
 
-    /// A new marker, which counts as work so that waiting for the timeline completes it.
-    pub fn record(self: &Arc<Self>) -> Result<Arc<Marker>> {
+    /// A new fence, which counts as work so that waiting for the queue completes it.
+    pub fn record(self: &Arc<Self>) -> Result<Arc<Fence>> {
         self.mark(&mut self.advance())
     }
 
-    /// Has intervals that start at a marker with no work after it start now.
+    /// Has intervals that start at a fence with no work after it start now.
     pub fn restart_clock(self: &Arc<Self>) -> Result {
         let last = self.marker_at_end(&self.state.lock());
         if let Some(last) = last {
@@ -133,8 +136,8 @@ impl Timeline {
         Ok(())
     }
 
-    /// A marker after all the work so far.
-    pub fn end(self: &Arc<Self>) -> Result<Arc<Marker>> {
+    /// A fence after all the work so far.
+    pub fn end(self: &Arc<Self>) -> Result<Arc<Fence>> {
         let mut state = self.state.lock();
         self.marker_at_end(&state).map_or_else(|| self.mark(&mut state), Ok)
     }
@@ -159,13 +162,13 @@ impl Timeline {
             return Ok(true);
         }
         let mut state = self.state.lock();
-        let (marker, patience) = match self.marker_at_end(&state) {
-            Some(marker) => (marker, Duration::ZERO),
+        let (fence, patience) = match self.marker_at_end(&state) {
+            Some(fence) => (fence, Duration::ZERO),
             None => (self.mark(&mut state)?, MARKER_LATENCY),
         };
         drop(state);
         let start = Instant::now();
-        while !marker.is_complete()? {
+        while !fence.is_complete()? {
             if start.elapsed() >= patience {
                 return Ok(false);
             }
@@ -185,7 +188,7 @@ impl Timeline {
         drop(state);
         let by_marker = held.then(|| self.end().and_then(|end| end.wait()));
         if by_marker != Some(Ok(())) {
-            // Also when the marker has failed, since the caller may go on to free what the work uses.
+            // Also when the fence has failed, since the caller may go on to free what the work uses.
             self.report(by_marker.unwrap_or(Ok(())).and(self.finish()));
         }
         self.reach(position);
@@ -197,7 +200,7 @@ impl Timeline {
     pub(super) fn watch(self: &Arc<Self>) -> Result {
         let mut state = self.state.lock();
         if !std::mem::replace(&mut state.watch, true) {
-            self.summon_worker(&mut state)?;
+            self.wake_worker(&mut state)?;
         }
         Ok(())
     }
@@ -208,7 +211,7 @@ impl Timeline {
     }
 
     /// Makes the failure of a wait stick, since it means that queued work was lost.
-    pub(super) fn judge<T>(&self, outcome: Result<T, opencl::Error>) -> Result<T> {
+    pub(super) fn check<T>(&self, outcome: Result<T, opencl::Error>) -> Result<T> {
         let outcome = outcome.map_err(|error| self.backend.device.explain_failed_wait(error));
         outcome.inspect_err(|&error| self.report(Err(error)))
     }
@@ -220,38 +223,38 @@ impl Timeline {
     }
 
     fn finish(&self) -> Result {
-        self.judge(self.queues.latest().finish())
+        self.check(self.queues.latest().finish())
     }
 
-    /// Locks the timeline, and counts one more piece of work.
+    /// Locks the queue, and counts one more piece of work.
     fn advance(&self) -> MutexGuard<'_, State> {
         let state = self.state.lock();
         self.submitted.fetch_add(1, Ordering::AcqRel);
         state
     }
 
-    fn marker_at_end(&self, state: &State) -> Option<Arc<Marker>> {
+    fn marker_at_end(&self, state: &State) -> Option<Arc<Fence>> {
         let end = self.submitted.load(Ordering::Acquire);
-        state.last_marker.as_ref().filter(|marker| marker.position == end).cloned()
+        state.last_marker.as_ref().filter(|fence| fence.position == end).cloned()
     }
 
-    fn mark(self: &Arc<Self>, state: &mut State) -> Result<Arc<Marker>> {
-        let marker = Arc::new(Marker {
-            timeline: Arc::downgrade(self),
+    fn mark(self: &Arc<Self>, state: &mut State) -> Result<Arc<Fence>> {
+        let fence = Arc::new(Fence {
+            queue: Arc::downgrade(self),
             backend: self.backend,
             position: self.submitted.load(Ordering::Acquire),
             event: OnceLock::new(),
             resumed: OnceLock::new(),
         });
-        self.push(state, Step::Signal(marker.clone()))?;
-        state.last_marker = Some(marker.clone());
-        Ok(marker)
+        self.push(state, Step::Signal(fence.clone()))?;
+        state.last_marker = Some(fence.clone());
+        Ok(fence)
     }
 
     fn needs_host(&self, step: &Step) -> bool {
         match step {
             Step::Run(operation) => operation.needs_host(self.backend),
-            Step::Follow(marker) => marker.backend != self.backend || marker.event.get().is_none(),
+            Step::Follow(fence) => fence.backend != self.backend || fence.event.get().is_none(),
             Step::Signal(_) => false,
         }
     }
@@ -260,7 +263,7 @@ impl Timeline {
         if !state.is_held() && !self.needs_host(&step) {
             return self.issue(state, &step);
         }
-        self.summon_worker(state)?;
+        self.wake_worker(state)?;
         state.backlog.push_back(step);
         Ok(())
     }
@@ -271,23 +274,23 @@ impl Timeline {
         match step {
             Step::Run(operation) => {
                 self.backend.transfers.precede(queue, &mut state.writes_seen)?;
-                let mut loans = Loans::new();
-                let queued = operation.enqueue(self.backend, self.stream, queue, &mut loans);
-                if !loans.is_empty() {
+                let mut in_flight = InFlight::new();
+                let queued = operation.enqueue(self.backend, self.stream, queue, &mut in_flight);
+                if !in_flight.is_empty() {
                     state.collect_loans();
                     match queue.mark() {
-                        Ok(event) => state.loans.push_back((event, loans)),
+                        Ok(event) => state.in_flight.push_back((event, in_flight)),
                         Err(_) => self.finish()?,
                     }
                 }
                 queued?;
             }
-            Step::Follow(marker) => queue.follow(marker.issued()?)?,
-            Step::Signal(marker) => {
+            Step::Follow(fence) => queue.follow(fence.issued()?)?,
+            Step::Signal(fence) => {
                 // Flushed first, since another queue may wait for the event as soon as it is set.
                 let event = queue.mark().and_then(|event| queue.flush().map(|()| event));
-                marker.event.get_or_init(|| Ok(event?));
-                return marker.issued().map(drop);
+                fence.event.get_or_init(|| Ok(event?));
+                return fence.issued().map(drop);
             }
         }
         if self.backend.device.profile.needs_flush {
@@ -309,12 +312,12 @@ impl Timeline {
         }
     }
 
-    fn summon_worker(self: &Arc<Self>, state: &mut State) -> Result {
+    fn wake_worker(self: &Arc<Self>, state: &mut State) -> Result {
         if !state.has_worker {
-            let timeline = self.clone();
-            workers::start(move || match timeline.work() {
-                Ok(_call) => drop(timeline),
-                Err(_) => timeline.abandon(),
+            let queue = self.clone();
+            workers::start(move || match queue.work() {
+                Ok(_call) => drop(queue),
+                Err(_) => queue.abandon(),
             })?;
             state.has_worker = true;
         }
@@ -323,10 +326,10 @@ impl Timeline {
 
     /// Works until nothing is left, and gives leave to let go of the queue. It fails only when the
     /// process exits.
-    fn work(&self) -> Result<driver::Call> {
+    fn work(&self) -> Result<lifetime::Call> {
         let mut state = self.state.lock();
         loop {
-            let call = driver::Call::begin()?;
+            let call = lifetime::Call::begin()?;
             if let Some(step) = state.backlog.pop_front() {
                 drop(call);
                 state.stepping = true;
@@ -360,7 +363,7 @@ impl Timeline {
         match &step {
             Step::Run(operation) if operation.needs_host(self.backend) => {
                 let context = self.context.upgrade().ok_or(CUDA_ERROR_CONTEXT_IS_DESTROYED)?;
-                let call = driver::Call::begin()?;
+                let call = lifetime::Call::begin()?;
                 let status = self.finish().and_then(|()| context.after_wait());
                 // Exit waits for the driver's own use of OpenCL, but not for the program.
                 let _call =
@@ -374,11 +377,11 @@ impl Timeline {
                 }
                 return outcome;
             }
-            Step::Follow(marker) if marker.backend != self.backend => return marker.wait(),
-            Step::Follow(marker) => marker.issued().map(drop)?,
+            Step::Follow(fence) if fence.backend != self.backend => return fence.wait(),
+            Step::Follow(fence) => fence.issued().map(drop)?,
             Step::Run(_) | Step::Signal(_) => {}
         }
-        let Ok(_call) = driver::Call::begin() else {
+        let Ok(_call) = lifetime::Call::begin() else {
             step.abandon();
             return Err(CUDA_ERROR_DEINITIALIZED);
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Block;
+use super::Buffer;
 
 const LARGEST_CELL: usize = 1 << 20;
 const SLAB_BYTES: usize = 256 << 10;
@@ -11,7 +11,7 @@ const SPARE_BYTES: usize = 4 << 20;
 
 /// The cell that holds `size` bytes, if there is one.
 pub fn cell_size(size: usize) -> Option<usize> {
-    let step = || (size.next_power_of_two() / 8).max(Block::ALIGNMENT as usize);
+    let step = || (size.next_power_of_two() / 8).max(Buffer::ALIGNMENT as usize);
     (size <= LARGEST_CELL).then(|| size.next_multiple_of(step()))
 }
 
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn cells_are_aligned_and_waste_at_most_a_quarter() {
-        let alignment = Block::ALIGNMENT as usize;
+        let alignment = Buffer::ALIGNMENT as usize;
         for size in (1..=LARGEST_CELL).step_by(97) {
             let cell = cell_size(size).unwrap();
             assert!(cell >= size && cell.is_multiple_of(alignment));

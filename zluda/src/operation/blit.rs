@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use ptx::abi::address::{canonical, for_program};
 
-use super::region::{Region, merge};
 use crate::Result;
 use crate::code::compiler;
-use crate::device::Backend;
-use crate::memory::Block;
-use crate::opencl::{Buffer, Kernel, Placement, Program, Queue};
+use crate::device::{Buffer, DeviceContext, PerDevice};
+use crate::memory::region::{Region, merge};
+use crate::opencl::{Kernel, MemObject, Placement, Program, Queue};
 
 /// Up to this many runs, a command for each is as good as a kernel.
 pub const FEW_RUNS: usize = 8;
@@ -23,46 +22,49 @@ const GROUP_SIZE: usize = 256;
 const MOST_GROUPS_ALONG_AN_AXIS: usize = 65535;
 
 #[derive(Default)]
-pub struct Movers {
-    kernels: OnceLock<Kernels>,
+struct State {
+    kernels: OnceLock<BlitKernels>,
     /// The runs that the kernels would have moved, had they been built.
     missed_runs: AtomicUsize,
 }
 
-pub struct Kernels {
+static STATES: PerDevice<State> = PerDevice::new();
+
+pub struct BlitKernels {
     copy: Mutex<Kernel>,
     fill: Mutex<Kernel>,
     locate: Mutex<Kernel>,
-    backend: &'static Backend,
+    backend: &'static DeviceContext,
     group_size: usize,
 }
 
-impl Backend {
+impl DeviceContext {
     /// The kernels, built now if need be.
-    pub(super) fn movers(&self) -> Result<&Kernels> {
-        if let Some(kernels) = self.movers.kernels.get() {
+    pub(super) fn blit_kernels(&self) -> Result<&BlitKernels> {
+        if let Some(kernels) = STATES.of(self.device).kernels.get() {
             return Ok(kernels);
         }
         let build = || {
-            let program = Program::from_source(&self.opencl, include_bytes!("movers.cl"))?;
+            let program = Program::from_source(&self.opencl, include_bytes!("blit.cl"))?;
             program.build(&self.device.profile.own_build_options())?;
             Ok(program)
         };
         // A failure is not worth repeating for the very next copy.
-        self.movers.missed_runs.store(0, Ordering::Relaxed);
+        STATES.of(self.device).missed_runs.store(0, Ordering::Relaxed);
         let program =
             compiler::on_own_thread(|| compiler::run(build), |_| ()).map_err(|it| it.code)?;
         let kernel = |name| program.kernel(&self.opencl, name).map(Mutex::new);
         let group_size = GROUP_SIZE.min(1 << self.device.properties.group_size.max(1).ilog2());
         let (copy, fill, locate) = (kernel(c"copy")?, kernel(c"fill")?, kernel(c"locate")?);
-        let kernels = Kernels { copy, fill, locate, backend: self.device.backend()?, group_size };
-        Ok(self.movers.kernels.get_or_init(|| kernels))
+        let kernels =
+            BlitKernels { copy, fill, locate, backend: self.device.backend()?, group_size };
+        Ok(STATES.of(self.device).kernels.get_or_init(|| kernels))
     }
 
     /// Where kernels see a buffer. OpenCL has no query for it.
-    pub fn locate(&'static self, buffer: &Buffer) -> Result<u64> {
-        let answer = Block::new(self, Placement::Host, size_of::<u64>())?;
-        let mut kernel = self.movers()?.locate.lock();
+    pub fn locate(&'static self, buffer: &MemObject) -> Result<u64> {
+        let answer = Buffer::new(self, Placement::Host, size_of::<u64>())?;
+        let mut kernel = self.blit_kernels()?.locate.lock();
         kernel.set_buffer(0, Some(buffer))?;
         kernel.set_value(1, &canonical(answer.address).to_le_bytes())?;
         self.run_now(|queue| Ok(queue.launch(&mut kernel, [1; 3], [1; 3])?))?;
@@ -72,21 +74,22 @@ impl Backend {
 
     /// The kernels if they are the better way to move so many runs. They are built once doing
     /// without them has cost as much as the build.
-    pub(super) fn movers_for(&self, runs: usize) -> Option<&Kernels> {
-        let missed = || self.movers.missed_runs.fetch_add(runs, Ordering::Relaxed) + runs;
+    pub(super) fn blit_kernels_for(&self, runs: usize) -> Option<&BlitKernels> {
+        let missed =
+            || STATES.of(self.device).missed_runs.fetch_add(runs, Ordering::Relaxed) + runs;
         let worthwhile = runs > FEW_RUNS
-            && (self.movers.kernels.get().is_some() || missed() >= RUNS_WORTH_A_BUILD);
-        worthwhile.then(|| self.movers().ok())?
+            && (STATES.of(self.device).kernels.get().is_some() || missed() >= RUNS_WORTH_A_BUILD);
+        worthwhile.then(|| self.blit_kernels().ok())?
     }
 }
 
-impl Kernels {
-    /// Kernels can reach both regions, and they do not overlap.
+impl BlitKernels {
+    /// BlitKernels can reach both regions, and they do not overlap.
     pub fn copy(&self, queue: &Queue, to: &Region, from: &Region) -> Result {
         self.launch(&self.copy, queue, [to, from], None)
     }
 
-    /// Kernels can reach the region.
+    /// BlitKernels can reach the region.
     pub fn fill(&self, queue: &Queue, to: &Region, pattern: &[u8]) -> Result {
         let word = u64::from_le_bytes(std::array::from_fn(|index| pattern[index % pattern.len()]));
         let fill = |to: &Region| self.launch(&self.fill, queue, [to], Some(word));

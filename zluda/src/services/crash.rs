@@ -5,7 +5,9 @@ use std::sync::{Arc, Once, Weak};
 
 use parking_lot::Mutex;
 
-use crate::code::Code;
+use crate::Result;
+use crate::code::JitKernel;
+use crate::context::{Context, Part};
 use crate::os::faults;
 
 const MAX_SUSPECTS: usize = 8;
@@ -14,14 +16,15 @@ const MAX_NAME_BYTES: usize = 200;
 
 struct Suspects {
     /// The kernels launched since the last wait, or else before it, with the newest last.
-    kernels: Vec<Weak<Code>>,
+    kernels: Vec<Weak<JitKernel>>,
     has_waited: bool,
 }
 
 static SUSPECTS: Mutex<Suspects> = Mutex::new(Suspects { kernels: Vec::new(), has_waited: true });
 
 /// Notes the launch of a kernel that will run in this process.
-pub fn launching(code: &Arc<Code>) {
+pub fn launching(context: &Context, code: &Arc<JitKernel>) {
+    context.part::<Waits>();
     static WATCH: Once = Once::new();
     WATCH.call_once(|| faults::on_wild_access(explain));
     let Suspects { kernels, has_waited } = &mut *SUSPECTS.lock();
@@ -31,8 +34,15 @@ pub fn launching(code: &Arc<Code>) {
     kernels.push(Arc::downgrade(code));
 }
 
-pub fn waited() {
-    SUSPECTS.lock().has_waited = true;
+/// Hears of a context's waits.
+#[derive(Default)]
+struct Waits;
+
+impl Part for Waits {
+    fn after_wait(&self) -> Result {
+        SUSPECTS.lock().has_waited = true;
+        Ok(())
+    }
 }
 
 /// Runs in a signal handler, so it neither allocates nor waits. A program that handles faults

@@ -6,13 +6,13 @@ use std::sync::{Arc, Weak};
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use crate::code::{Code, Image, SharedVariables};
+use super::Module;
+use super::function::Function;
+use crate::Result;
+use crate::code::{Image, JitKernel, SharedVariables};
 use crate::context::{Context, current};
 use crate::device::Device;
-use crate::function::Function;
 use crate::handles::{self, Handle, Object};
-use crate::module::Module;
-use crate::{Result, driver};
 
 pub struct Library {
     pub handle: Handle,
@@ -57,7 +57,7 @@ impl Library {
 
     /// The address and size of a managed variable. This needs no context.
     pub fn managed(&self, name: &str) -> Result<(u64, usize)> {
-        let device = current::slot().map(|slot| slot.device).or_else(|_| driver::device(0))?;
+        let device = current::slot().map(|slot| slot.device).or_else(|_| crate::device::get(0))?;
         self.shared_variables(device)?.find(&self.image, name)
     }
 
@@ -100,12 +100,12 @@ impl Kernel {
         Ok(function)
     }
 
-    pub fn code(&self, device: &'static Device) -> Result<Arc<Code>> {
+    pub fn code(&self, device: &'static Device) -> Result<Arc<JitKernel>> {
         self.library.image.code(self.index, device)
     }
 
     /// For the facts that are the same on every device.
-    pub fn any_code(&self) -> Result<Arc<Code>> {
-        self.code(driver::device(0)?)
+    pub fn any_code(&self) -> Result<Arc<JitKernel>> {
+        self.code(crate::device::get(0)?)
     }
 }

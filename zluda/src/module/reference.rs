@@ -7,12 +7,12 @@ use ext::cuda::*;
 use parking_lot::Mutex;
 use ptx::Opaque;
 
-use super::description::FLAGS;
-use super::{Description, Resource};
+use super::Module;
 use crate::code::Variables;
 use crate::context::Context;
 use crate::handles::{self, Handle, Object};
-use crate::module::Module;
+use crate::texture::description::FLAGS;
+use crate::texture::{Description, Resource, Textures};
 use crate::{Result, require};
 
 /// A reference's place in its module's memory.
@@ -27,7 +27,7 @@ struct Variable {
 impl Variable {
     /// Launches that are queued keep the earlier binding, so this waits for them.
     fn bind(&self, description: Option<Description>) -> Result {
-        let (context, textures) = (&self.context, &self.context.textures);
+        let (context, textures) = (&self.context, self.context.part::<Textures>());
         let handle = description.map_or(Ok(0), |it| textures.create(context, it))?;
         context.drain()?;
         let mut object = self.object.lock();
@@ -39,7 +39,7 @@ impl Variable {
 
 impl Drop for Variable {
     fn drop(&mut self) {
-        self.context.textures.destroy(*self.object.get_mut());
+        self.context.part::<Textures>().destroy(*self.object.get_mut());
     }
 }
 
@@ -97,7 +97,7 @@ impl TextureReference {
         // Programs free an array and then change its reference, on their way to binding another.
         settings.resource = settings.resource.filter(Resource::exists);
         change(&mut settings);
-        require(settings.sampler.flags & !FLAGS == 0)?;
+        require!(settings.sampler.flags & !FLAGS == 0)?;
         if let Some(Resource::Linear { format, .. } | Resource::Pitched { format, .. }) =
             &mut settings.resource
         {
@@ -142,7 +142,7 @@ impl References {
         let register = || {
             let (context, _memory) = (module.context.clone(), module.variables.clone());
             let variable = Variable { context, address, _memory, object: Mutex::new(0) };
-            let owner = Some(&*module.context);
+            let owner = Some(module.context.id);
             if wanted == Opaque::Surface {
                 let reference = SurfaceReference { variable, array: Mutex::default() };
                 return handles::insert(owner, Arc::new(reference)).into();

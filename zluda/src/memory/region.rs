@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use ext::cuda::*;
-
-use crate::device::Backend;
-use crate::memory::{self, Allocation, Kind};
-use crate::{Result, require};
+use super::{Allocation, Kind};
+use crate::device::DeviceContext;
+use crate::{Result, invalid_value, require};
 
 /// Bytes in a row, rows in a slice, and slices.
 pub type Extent = [usize; 3];
@@ -42,14 +40,14 @@ impl Region {
         pitches: [usize; 2],
         extent: Extent,
     ) -> Result<Self> {
-        let address = memory::aliases::to_host(address);
-        let region = Self { address, pitches, extent, allocation: memory::find(address) };
+        let address = super::aliases::to_host(address);
+        let region = Self { address, pitches, extent, allocation: super::find(address) };
         if !region.is_empty() {
             let [width, rows, slices] = extent;
-            require(rows == 1 || pitches[0] >= width)?;
-            require(slices == 1 || region.slice_bytes().is_some_and(|bytes| pitches[1] >= bytes))?;
-            let end = region.end().ok_or(CUDA_ERROR_INVALID_VALUE)?;
-            require(match &region.allocation {
+            require!(rows == 1 || pitches[0] >= width)?;
+            require!(slices == 1 || region.slice_bytes().is_some_and(|bytes| pitches[1] >= bytes))?;
+            let end = region.end().ok_or_else(|| invalid_value())?;
+            require!(match &region.allocation {
                 Some(allocation) => allocation.extends_to(end),
                 None => side == Side::Any && address != 0,
             })?;
@@ -70,7 +68,7 @@ impl Region {
     }
 
     /// A box without gaps, at an address that the driver vouches for.
-    pub(super) fn own(address: u64, extent: Extent) -> Self {
+    pub fn own(address: u64, extent: Extent) -> Self {
         Self { address, pitches: [extent[0], extent[0] * extent[1]], extent, allocation: None }
     }
 
@@ -87,12 +85,12 @@ impl Region {
     }
 
     /// The device that holds the region, if the host cannot touch it.
-    pub(super) fn device(&self) -> Option<&'static Backend> {
+    pub fn device(&self) -> Option<&'static DeviceContext> {
         self.allocation.as_ref().filter(|it| it.kind == Kind::Device).map(|it| it.backend)
     }
 
     /// Whether the kernels of a backend can use the region.
-    pub(super) fn is_visible_to(&self, backend: &Backend) -> bool {
+    pub fn is_visible_to(&self, backend: &DeviceContext) -> bool {
         let is_own = self
             .allocation
             .as_ref()
@@ -111,7 +109,7 @@ impl Region {
     }
 
     /// Whether any run of this region overlaps the matching run of another, which OpenCL refuses.
-    pub(super) fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         Some(self.address) < other.end()
             && Some(other.address) < self.end()
             && runs([self, other]).any(|([a, b], size)| a.abs_diff(b) < size as u64)
@@ -120,7 +118,7 @@ impl Region {
 
 /// The extent and pitches of regions of one extent, with the longest rows that are contiguous in
 /// all of them. The pitch along an axis of one item is 0.
-pub(super) fn merge<const N: usize>(regions: [&Region; N]) -> (Extent, [[usize; 2]; N]) {
+pub fn merge<const N: usize>(regions: [&Region; N]) -> (Extent, [[usize; 2]; N]) {
     let [mut size, mut rows, mut slices] = regions[0].extent;
     let packed = |axis: usize, size| regions.iter().all(|region| region.pitches[axis] == size);
     if packed(0, size) {
@@ -136,7 +134,7 @@ pub(super) fn merge<const N: usize>(regions: [&Region; N]) -> (Extent, [[usize; 
 
 /// The fewest runs that are contiguous in all the regions. Each item holds a run's address in
 /// every region, and its size.
-pub(super) fn runs<const N: usize>(
+pub fn runs<const N: usize>(
     regions: [&Region; N],
 ) -> impl ExactSizeIterator<Item = ([u64; N], usize)> + '_ {
     let ([size, rows, slices], _) = merge(regions);

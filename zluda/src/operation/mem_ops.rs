@@ -1,4 +1,4 @@
-//! Words of memory that a stream writes, or waits for.
+//! StreamMemOps of memory that a stream writes, or waits for.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use ext::cuda::*;
 
-use super::{Fill, Region};
+use super::Fill;
 use crate::context::Context;
-use crate::device::Backend;
+use crate::device::DeviceContext;
+use crate::memory::region::Region;
 use crate::opencl::Queue;
-use crate::{Result, driver, require};
+use crate::{Result, invalid_value, lifetime, require};
 
 const MAX_STEPS: usize = 255;
 const FIRST_PAUSE: Duration = Duration::from_micros(5);
@@ -18,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 
 /// A batch of memory operations, which run in order.
 #[derive(Clone)]
-pub struct Words {
+pub struct StreamMemOps {
     /// As the program gave it.
     pub batch: Arc<[CUstreamBatchMemOpParams]>,
     /// A wait ends when its context fails, since the writer may have failed with it.
@@ -31,22 +32,22 @@ enum Step {
     Wait { word: Region, condition: CUstreamWaitValue_flags, value: u64 },
 }
 
-impl Words {
+impl StreamMemOps {
     pub fn new(context: &Arc<Context>, batch: &[CUstreamBatchMemOpParams]) -> Result<Self> {
-        require(batch.len() <= MAX_STEPS)?;
+        require!(batch.len() <= MAX_STEPS)?;
         let steps = batch.iter().filter_map(|item| Step::new(item).transpose());
         let steps = steps.collect::<Result<_>>()?;
         Ok(Self { batch: batch.into(), context: Arc::downgrade(context), steps })
     }
 
-    pub(super) fn needs_host(&self, backend: &Backend) -> bool {
+    pub(super) fn needs_host(&self, backend: &DeviceContext) -> bool {
         self.steps.iter().any(|step| match step {
             Step::Write(fill) => fill.needs_host(backend),
             Step::Wait { .. } => true,
         })
     }
 
-    pub(super) fn enqueue(&self, backend: &Backend, queue: &Queue) -> Result {
+    pub(super) fn enqueue(&self, backend: &DeviceContext, queue: &Queue) -> Result {
         self.steps.iter().try_for_each(|step| match step {
             Step::Write(fill) => fill.enqueue(backend, queue),
             Step::Wait { .. } => Err(CUDA_ERROR_ILLEGAL_STATE),
@@ -65,7 +66,7 @@ impl Words {
     fn poll(&self, is_met: impl Fn() -> Result<bool>) -> Result {
         let mut pause = FIRST_PAUSE;
         loop {
-            let call = driver::Call::begin()?;
+            let call = lifetime::Call::begin()?;
             if is_met()? {
                 return Ok(());
             }
@@ -89,27 +90,27 @@ impl Step {
             CU_STREAM_MEM_OP_WRITE_VALUE_32 => (true, 4),
             CU_STREAM_MEM_OP_WRITE_VALUE_64 => (true, 8),
             CU_STREAM_MEM_OP_BARRIER => {
-                return require(barrier.flags <= CU_STREAM_MEMORY_BARRIER_TYPE_GPU.0)
+                return require!(barrier.flags <= CU_STREAM_MEMORY_BARRIER_TYPE_GPU.0)
                     .map(|()| None);
             }
             _ if kind.name().is_some() => return Err(CUDA_ERROR_NOT_SUPPORTED),
-            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+            _ => return Err(invalid_value()),
         };
         // SAFETY: the operation gives the value's size. Writes and waits have the same layout.
         let value = unsafe {
             let value = access.__bindgen_anon_1;
             if size == 4 { value.value.into() } else { value.value64 }
         };
-        require(access.address.is_multiple_of(size as u64))?;
+        require!(access.address.is_multiple_of(size as u64))?;
         let word = Region::on_device(access.address, [size; 2], [size, 1, 1])?;
         if writes {
-            require(access.flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER.0)?;
+            require!(access.flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER.0)?;
             return Ok(Some(Self::Write(Fill::new(word, &value.to_le_bytes()[..size])?)));
         }
         if access.flags & CU_STREAM_WAIT_VALUE_FLUSH.0 != 0 {
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
-        require(access.flags <= CU_STREAM_WAIT_VALUE_NOR.0)?;
+        require!(access.flags <= CU_STREAM_WAIT_VALUE_NOR.0)?;
         Ok(Some(Self::Wait { word, condition: CUstreamWaitValue_flags(access.flags), value }))
     }
 }

@@ -1,32 +1,30 @@
 //! Pools: memory that is allocated and freed in the order of a stream.
 //!
-//! An allocation takes effect at once. A freed block waits in its pool with a marker of the stream.
-//! That stream may have it again straight away, and any other once the marker is complete.
+//! An allocation takes effect at once. A freed buffer waits in its pool with a fence of the stream.
+//! That stream may have it again straight away, and any other once the fence is complete.
 
+use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use super::{Allocation, Block, Location, Storage};
-use crate::device::Backend;
+use crate::context::Part;
+use crate::device::{Buffer, DeviceContext};
 use crate::handles::{self, Handle, Object};
+use crate::memory::{Allocation, Location};
 use crate::opencl::Placement;
-use crate::stream::{Marker, Stream};
-use crate::{Result, driver, require};
+use crate::stream::{Fence, Stream};
+use crate::{Result, invalid_value, memory, require};
 
-/// How many idle blocks an allocation looks at before it takes a new one.
+/// How many idle buffers an allocation looks at before it takes a new one.
 const CANDIDATES: usize = 16;
 
 static POOLS: Mutex<Registry> =
     Mutex::new(Registry { all: Vec::new(), defaults: BTreeMap::new(), current: BTreeMap::new() });
-/// Memory of no pool that was freed in a stream, each allocation until its marker.
-static RETIRING: Mutex<VecDeque<(Arc<Marker>, Arc<Allocation>)>> = Mutex::new(VecDeque::new());
-/// Something was freed in a stream, so a wait may have memory to give back.
-static IN_USE: AtomicBool = AtomicBool::new(false);
-
+/// Memory of no pool that was freed in a stream, each allocation until its fence.
+static RETIRING: Mutex<VecDeque<(Arc<Fence>, Arc<Allocation>)>> = Mutex::new(VecDeque::new());
 struct Registry {
     /// Destroyed pools too, while they have memory.
     all: Vec<Arc<Pool>>,
@@ -45,7 +43,9 @@ impl Purpose {
     pub fn from_c(location: &CUmemLocation, kind: CUmemAllocationType) -> Result<Self> {
         let location = Location::from_c(location, CUDA_ERROR_INVALID_VALUE)?;
         let managed = kind == CU_MEM_ALLOCATION_TYPE_MANAGED;
-        require(managed || kind == CU_MEM_ALLOCATION_TYPE_PINNED && location != Location::Nowhere)?;
+        require!(
+            managed || kind == CU_MEM_ALLOCATION_TYPE_PINNED && location != Location::Nowhere
+        )?;
         Ok(Self { location, managed })
     }
 
@@ -68,7 +68,7 @@ pub struct Pool {
 
 #[derive(Default)]
 struct State {
-    /// The bytes that the program asked for, and the bytes of all blocks.
+    /// The bytes that the program asked for, and the bytes of all buffers.
     used: Gauge,
     reserved: Gauge,
     threshold: u64,
@@ -94,15 +94,15 @@ impl Gauge {
 }
 
 struct Idle {
-    block: Arc<Block>,
-    /// The id of the stream that freed the block, and where in it.
-    freed: Option<(u64, Arc<Marker>)>,
+    buffer: Arc<Buffer>,
+    /// The id of the stream that freed the buffer, and where in it.
+    freed: Option<(u64, Arc<Fence>)>,
 }
 
-/// A block that an allocation has from a pool.
-pub struct Lease {
-    pub pool: Arc<Pool>,
-    block: Arc<Block>,
+/// A buffer that an allocation has from a pool.
+struct Lease {
+    pool: Arc<Pool>,
+    buffer: Arc<Buffer>,
 }
 
 impl Object for Pool {
@@ -111,8 +111,8 @@ impl Object for Pool {
 }
 
 /// A failure to ask does not show that the work has ended.
-fn has_passed(marker: &Marker) -> bool {
-    marker.is_complete() == Ok(true)
+fn has_passed(fence: &Fence) -> bool {
+    fence.is_complete() == Ok(true)
 }
 
 impl Registry {
@@ -147,7 +147,7 @@ impl Pool {
     }
 
     pub fn make_current(self: Arc<Self>, purpose: Purpose) -> Result {
-        require(purpose == self.purpose)?;
+        require!(purpose == self.purpose)?;
         POOLS.lock().current.insert(purpose, self);
         Ok(())
     }
@@ -155,7 +155,7 @@ impl Pool {
     /// Its allocations stay valid until they are freed.
     pub fn destroy(&self) -> Result {
         let mut pools = POOLS.lock();
-        require(pools.defaults.get(&self.purpose).is_none_or(|it| it.handle != self.handle))?;
+        require!(pools.defaults.get(&self.purpose).is_none_or(|it| it.handle != self.handle))?;
         handles::remove::<Self>(self.handle)?;
         pools.current.retain(|_, pool| pool.handle != self.handle);
         drop(pools);
@@ -168,8 +168,9 @@ impl Pool {
     }
 
     pub fn allocate(self: &Arc<Self>, size: usize, stream: &Stream) -> Result<u64> {
+        Surplus::watch(stream);
         let backend = match self.purpose.location {
-            Location::Device(ordinal) => driver::device(ordinal)?.backend()?,
+            Location::Device(ordinal) => crate::device::get(ordinal)?.backend()?,
             _ => stream.context.backend,
         };
         let mut state = self.state.lock();
@@ -177,32 +178,30 @@ impl Pool {
         if total.is_none_or(|total| self.most_bytes != 0 && total > self.most_bytes) {
             return Err(CUDA_ERROR_OUT_OF_MEMORY);
         }
-        let block = match state.reuse(backend, size, stream.id) {
-            Some(block) => block,
+        let buffer = match state.reuse(backend, size, stream.id) {
+            Some(buffer) => buffer,
             None => {
                 drop(state);
-                let rounded = size.checked_next_multiple_of(Block::ALIGNMENT as usize);
+                let rounded = size.checked_next_multiple_of(Buffer::ALIGNMENT as usize);
                 let rounded = rounded.ok_or(CUDA_ERROR_OUT_OF_MEMORY)?;
-                let block = super::new_block(backend, self.purpose.placement(), rounded)?;
+                let buffer = memory::new_buffer(backend, self.purpose.placement(), rounded)?;
                 state = self.state.lock();
                 state.reserved.add(rounded);
-                Arc::new(block)
+                Arc::new(buffer)
             }
         };
         state.used.add(size);
         drop(state);
-        let (address, kind) = (block.address, block.placement.into());
-        let storage = Storage::Pool(Lease { pool: self.clone(), block });
-        let allocation = Allocation::new(address, size, kind, backend, Weak::new());
-        Ok(Allocation { storage, ..allocation }.publish().address)
+        let lease = Box::new(Lease { pool: self.clone(), buffer: buffer.clone() });
+        Ok(Allocation::leased(&buffer, size, lease).register().address)
     }
 
-    /// Gives back the blocks that no work uses, as long as so many bytes stay reserved.
+    /// Gives back the buffers that no work uses, as long as so many bytes stay reserved.
     pub fn trim_to(&self, bytes: u64) {
         self.trim(|_| bytes, has_passed);
     }
 
-    fn trim(&self, bytes_to_keep: impl FnOnce(&State) -> u64, passed: impl Fn(&Marker) -> bool) {
+    fn trim(&self, bytes_to_keep: impl FnOnce(&State) -> u64, passed: impl Fn(&Fence) -> bool) {
         let mut state = self.state.lock();
         let kept = bytes_to_keep(&state);
         let State { reserved, idle, .. } = &mut *state;
@@ -212,10 +211,10 @@ impl Pool {
         let mut freed_outside_the_lock = Vec::new();
         idle.retain(|&(size, _), it| {
             let goes = reserved.now - size as u64 >= kept
-                && it.freed.as_ref().is_none_or(|(_, marker)| passed(marker));
+                && it.freed.as_ref().is_none_or(|(_, fence)| passed(fence));
             if goes {
                 reserved.now -= size as u64;
-                freed_outside_the_lock.push(it.block.clone());
+                freed_outside_the_lock.push(it.buffer.clone());
             }
             !goes
         });
@@ -255,7 +254,7 @@ impl Pool {
             CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.reserved.highest,
             CU_MEMPOOL_ATTR_USED_MEM_CURRENT => state.used.now,
             CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.used.highest,
-            _ => (!state.forbidden[policy(attribute).ok_or(CUDA_ERROR_INVALID_VALUE)?]).into(),
+            _ => (!state.forbidden[policy(attribute).ok_or_else(|| invalid_value())?]).into(),
         })
     }
 
@@ -265,7 +264,7 @@ impl Pool {
             (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, _) => state.threshold = value,
             (CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, 0) => state.reserved.highest = state.reserved.now,
             (CU_MEMPOOL_ATTR_USED_MEM_HIGH, 0) => state.used.highest = state.used.now,
-            _ => state.forbidden[policy(attribute).ok_or(CUDA_ERROR_INVALID_VALUE)?] = value == 0,
+            _ => state.forbidden[policy(attribute).ok_or_else(|| invalid_value())?] = value == 0,
         }
         Ok(())
     }
@@ -283,50 +282,63 @@ pub fn policy(attribute: CUmemPool_attribute) -> Option<usize> {
 }
 
 impl State {
-    /// The smallest idle block that the stream may use, unless most of it would be wasted.
-    fn reuse(&mut self, backend: &Backend, size: usize, stream: u64) -> Option<Arc<Block>> {
+    /// The smallest idle buffer that the stream may use, unless most of it would be wasted.
+    fn reuse(&mut self, backend: &DeviceContext, size: usize, stream: u64) -> Option<Arc<Buffer>> {
         let [no_polling, ..] = self.forbidden;
         let usable = |it: &Idle| {
-            it.block.backend == backend
-                && it.freed.as_ref().is_none_or(|(by, marker)| {
-                    *by == stream || marker.is_known_complete() || !no_polling && has_passed(marker)
+            it.buffer.backend == backend
+                && it.freed.as_ref().is_none_or(|(by, fence)| {
+                    *by == stream || fence.is_known_complete() || !no_polling && has_passed(fence)
                 })
         };
-        let largest = size.saturating_mul(2).max(Block::ALIGNMENT as usize);
+        let largest = size.saturating_mul(2).max(Buffer::ALIGNMENT as usize);
         let mut candidates = self.idle.range((size, 0)..=(largest, u64::MAX)).take(CANDIDATES);
         let (&key, _) = candidates.find(|(_, it)| usable(it))?;
-        self.idle.remove(&key).map(|it| it.block)
+        self.idle.remove(&key).map(|it| it.buffer)
     }
 }
 
 impl Lease {
-    /// Hands the block back from an allocation of `size` bytes that has just been withdrawn.
-    pub(super) fn end(&self, size: usize, freed: Option<(u64, Arc<Marker>)>) {
-        IN_USE.store(true, Ordering::Relaxed);
+    /// Hands the buffer back from an allocation of `size` bytes that has just been unregistered.
+    fn end_after(&self, size: usize, freed: Option<(u64, Arc<Fence>)>) {
         let mut state = self.pool.state.lock();
         state.used.now -= size as u64;
-        let block = self.block.clone();
-        state.idle.insert((block.size, block.address), Idle { block, freed });
+        let buffer = self.buffer.clone();
+        state.idle.insert((buffer.size, buffer.address), Idle { buffer, freed });
     }
 }
 
-impl Allocation {
-    /// Frees the allocation after the stream's work so far, without waiting for it.
-    pub fn free_in(self: Arc<Self>, stream: &Stream) -> Result {
-        let marker = stream.record()?;
-        require(self.withdraw())?;
-        if let Storage::Pool(lease) = &self.storage {
-            lease.end(self.size, Some((stream.id, marker)));
-            return Ok(());
-        }
-        IN_USE.store(true, Ordering::Relaxed);
-        let mut retiring = RETIRING.lock();
-        while retiring.front().is_some_and(|(marker, _)| has_passed(marker)) {
-            retiring.pop_front();
-        }
-        retiring.push_back((marker, self));
-        Ok(())
+impl memory::Lease for Lease {
+    fn end(&self, size: usize) {
+        self.end_after(size, None);
     }
+}
+
+fn lease_of(allocation: &Allocation) -> Option<&Lease> {
+    let lease: &dyn Any = allocation.lease()?;
+    lease.downcast_ref()
+}
+
+/// The pool that an allocation comes from.
+pub fn of(allocation: &Allocation) -> Option<&Arc<Pool>> {
+    Some(&lease_of(allocation)?.pool)
+}
+
+/// Frees any allocation after the stream's work so far, without waiting for it.
+pub fn free_in(allocation: Arc<Allocation>, stream: &Stream) -> Result {
+    Surplus::watch(stream);
+    let fence = stream.record()?;
+    require!(allocation.unregister())?;
+    if let Some(lease) = lease_of(&allocation) {
+        lease.end_after(allocation.size, Some((stream.id, fence)));
+        return Ok(());
+    }
+    let mut retiring = RETIRING.lock();
+    while retiring.front().is_some_and(|(fence, _)| has_passed(fence)) {
+        retiring.pop_front();
+    }
+    retiring.push_back((fence, allocation));
+    Ok(())
 }
 
 fn forget_spent_pools() {
@@ -336,32 +348,43 @@ fn forget_spent_pools() {
     });
 }
 
-fn release(bytes_to_keep: fn(&State) -> u64, passed: fn(&Marker) -> bool) {
-    RETIRING.lock().retain(|(marker, _)| !passed(marker));
+fn release(bytes_to_keep: fn(&State) -> u64, passed: fn(&Fence) -> bool) {
+    RETIRING.lock().retain(|(fence, _)| !passed(fence));
     let pools = POOLS.lock().all.clone();
     pools.iter().for_each(|pool| pool.trim(bytes_to_keep, passed));
     forget_spent_pools();
 }
 
-/// Gives back what the pools hold beyond their thresholds. Call it after each wait.
-pub fn release_surplus() {
-    if IN_USE.load(Ordering::Relaxed) {
-        release(|state| state.threshold, Marker::is_known_complete);
+/// After each wait in a context that uses pools, gives back what they hold beyond their thresholds.
+#[derive(Default)]
+struct Surplus;
+
+impl Surplus {
+    fn watch(stream: &Stream) {
+        stream.context.part::<Self>();
+        memory::RECLAIM.get_or_init(|| release_all);
+    }
+}
+
+impl Part for Surplus {
+    fn after_wait(&self) -> Result {
+        release(|state| state.threshold, Fence::is_known_complete);
+        Ok(())
     }
 }
 
 /// Gives back all that the program has freed, for an allocation that found no room.
-pub(super) fn release_all() {
+fn release_all() {
     let idle = |pool: &Arc<Pool>| -> Vec<_> {
         let state = pool.state.lock();
         state.idle.values().filter_map(|it| Some(it.freed.as_ref()?.1.clone())).collect()
     };
-    let mut markers: Vec<_> = POOLS.lock().all.iter().flat_map(idle).collect();
-    markers.extend(RETIRING.lock().iter().map(|(marker, _)| marker.clone()));
-    // A marker that is held up by the host could be waiting for this very thread.
-    for marker in markers.iter().filter(|marker| marker.is_queued()) {
-        // A failure sticks to the marker's context.
-        let _ = marker.wait();
+    let mut fences: Vec<_> = POOLS.lock().all.iter().flat_map(idle).collect();
+    fences.extend(RETIRING.lock().iter().map(|(fence, _)| fence.clone()));
+    // A fence that is held up by the host could be waiting for this very thread.
+    for fence in fences.iter().filter(|fence| fence.is_queued()) {
+        // A failure sticks to the fence's context.
+        let _ = fence.wait();
     }
     release(|_| 0, has_passed);
 }

@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 use ext::cuda::*;
 use parking_lot::Mutex;
 
+use super::library::Kernel;
 use crate::Result;
-use crate::code::{Attributes, Choices, Code, Variables};
+use crate::code::{AttributeOverrides, Attributes, JitKernel, Variables};
 use crate::context::Context;
 use crate::handles::{self, Handle, Object};
-use crate::library::Kernel;
 
 pub struct Function {
     pub handle: Handle,
@@ -18,10 +18,10 @@ pub struct Function {
     /// The library's kernel that stands for it, by which NVIDIA's runtime knows a node's function.
     pub kernel: OnceLock<Handle>,
     pub context: Arc<Context>,
-    pub code: Arc<Code>,
+    pub code: Arc<JitKernel>,
     pub variables: Arc<Variables>,
     pub legacy: Mutex<LegacyLaunch>,
-    pub choices: Choices,
+    pub overrides: AttributeOverrides,
     /// False while the program has only seen it in a list of the module's functions.
     pub loaded: AtomicBool,
 }
@@ -48,7 +48,7 @@ impl Object for Function {
 
 impl Function {
     pub fn attributes(&self) -> Attributes<'_> {
-        Attributes { code: &self.code, choices: &self.choices }
+        Attributes { code: &self.code, overrides: &self.overrides }
     }
 
     /// Reads the kernel and all that it calls. The build waits for a launch's block shape.

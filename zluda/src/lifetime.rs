@@ -1,19 +1,19 @@
 //! The driver's life in a process: start-up, calls in flight, `fork` and exit.
 
+pub mod builds;
+
 use std::cell::Cell;
-use std::sync::OnceLock;
+
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use ext::cuda::*;
 
-use crate::device::{self, Device};
-use crate::{Result, code, os};
+use crate::{Result, os};
 
 /// How long exit waits for other threads to leave the driver.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
-static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
 /// What every call returns at this stage of the process, or success while the driver runs.
 static STAGE: AtomicU32 = AtomicU32::new(CUDA_ERROR_NOT_INITIALIZED.0);
 static CALLS_IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
@@ -29,7 +29,7 @@ struct ExitAlarm;
 impl Drop for ExitAlarm {
     fn drop(&mut self) {
         if os::is_main_thread() {
-            code::compiler::stop_other_builds();
+            builds::stop_others();
         }
     }
 }
@@ -44,33 +44,15 @@ extern "C" fn set_exit_alarm() {
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = set_exit_alarm;
 
-pub fn initialise() -> Result {
-    let devices = DEVICES.get_or_init(|| {
-        let devices = device::discover().map_err(|reason| {
-            log::error!("{reason}");
-            CUDA_ERROR_NO_DEVICE
-        })?;
-        // After OpenCL has registered its handlers, so that ours runs before them.
-        os::at_exit(exit);
-        os::in_forked_child(forked);
-        STAGE.store(CUDA_SUCCESS.0, Ordering::SeqCst);
-        Ok(devices)
-    });
-    devices.as_ref().map_err(|&error| error)?;
-    Call::begin().map(drop)
+/// Call it after OpenCL has registered its exit handlers, so that ours runs before them.
+pub fn start() {
+    os::at_exit(exit);
+    os::in_forked_child(forked);
+    STAGE.store(CUDA_SUCCESS.0, Ordering::SeqCst);
 }
 
-pub fn is_running() -> bool {
+fn is_running() -> bool {
     STAGE.load(Ordering::SeqCst) == CUDA_SUCCESS.0
-}
-
-/// The visible devices, by ordinal. Only for use within a [`Call`].
-pub fn devices() -> &'static [Device] {
-    DEVICES.wait().as_deref().unwrap_or_default()
-}
-
-pub fn device(ordinal: CUdevice) -> Result<&'static Device> {
-    usize::try_from(ordinal).ok().and_then(|n| devices().get(n)).ok_or(CUDA_ERROR_INVALID_DEVICE)
 }
 
 /// Permission to use OpenCL, which holds up the exit of the process while it lasts.
@@ -101,12 +83,12 @@ extern "C" fn exit() {
     if STAGE.swap(CUDA_ERROR_DEINITIALIZED.0, Ordering::SeqCst) != CUDA_SUCCESS.0 {
         return;
     }
-    wait_until(EXIT_PATIENCE, || CALLS_IN_FLIGHT.load(Ordering::SeqCst) <= OWN_CALLS.get());
+    wait_until(EXIT_TIMEOUT, || CALLS_IN_FLIGHT.load(Ordering::SeqCst) <= OWN_CALLS.get());
 }
 
-pub fn wait_until(patience: Duration, done: impl Fn() -> bool) {
+fn wait_until(timeout: Duration, done: impl Fn() -> bool) {
     let start = Instant::now();
-    while !done() && !os::is_last_thread() && start.elapsed() < patience {
+    while !done() && !os::is_last_thread() && start.elapsed() < timeout {
         std::thread::sleep(Duration::from_millis(1));
     }
 }

@@ -1,15 +1,14 @@
-//! Events: names for the marker that was last recorded in them.
+//! Events: names for the fence that was last recorded in them.
 
 use std::sync::Arc;
 
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use crate::Result;
-use crate::context::Context;
-use crate::handles::{self, Handle, Object};
-use crate::stream::capture::{self, Point};
-use crate::stream::{Marker, Stream};
+use super::{Fence, Point, Stream};
+use crate::context::{Context, captures};
+use crate::handles::{Handle, Object};
+use crate::{Result, handles};
 
 pub struct Event {
     pub handle: Handle,
@@ -20,7 +19,7 @@ pub struct Event {
 
 #[derive(Clone)]
 enum Recorded {
-    InStream(Arc<Marker>),
+    InStream(Arc<Fence>),
     InCapture(Point),
 }
 
@@ -37,27 +36,27 @@ impl Event {
         let make = |handle| {
             Arc::new(Self { handle, context: context.clone(), timed, recorded: Mutex::new(None) })
         };
-        handles::insert_with(Some(context), make).handle
+        handles::insert_with(Some(context.id), make).handle
     }
 
     /// Absent until the event is recorded. Such an event counts as complete.
-    pub fn marker(&self) -> Result<Option<Arc<Marker>>> {
-        self.marker_or(|point| point.misuse(true))
+    pub fn fence(&self) -> Result<Option<Arc<Fence>>> {
+        self.fence_or(|point| point.misuse(true))
     }
 
-    fn marker_or(&self, captured: impl FnOnce(Point) -> CUresult) -> Result<Option<Arc<Marker>>> {
+    fn fence_or(&self, captured: impl FnOnce(Point) -> CUresult) -> Result<Option<Arc<Fence>>> {
         let recorded = self.recorded.lock().clone();
         match recorded {
             None => Ok(None),
-            Some(Recorded::InStream(marker)) => Ok(Some(marker)),
+            Some(Recorded::InStream(fence)) => Ok(Some(fence)),
             Some(Recorded::InCapture(point)) => Err(captured(point)),
         }
     }
 
-    /// The marker, for a call that asks whether it is complete.
-    fn observed(&self) -> Result<Option<Arc<Marker>>> {
-        let marker = self.marker()?;
-        capture::forbid_unrecorded_call().map(|()| marker)
+    /// The fence, for a call that asks whether it is complete.
+    fn observed(&self) -> Result<Option<Arc<Fence>>> {
+        let fence = self.fence()?;
+        captures::forbid_unrecorded_call().map(|()| fence)
     }
 
     /// Makes a stream's later work wait for the event.
@@ -67,7 +66,7 @@ impl Event {
             None => Ok(()),
             Some(Recorded::InCapture(point)) => stream.join_capture(point),
             Some(_) if stream.invalidate_capture() => Err(CUDA_ERROR_STREAM_CAPTURE_ISOLATION),
-            Some(Recorded::InStream(marker)) => stream.follow(marker),
+            Some(Recorded::InStream(fence)) => stream.follow(fence),
         }
     }
 
@@ -84,21 +83,21 @@ impl Event {
     }
 
     pub fn is_complete(&self) -> Result<bool> {
-        let complete = self.observed()?.map_or(Ok(true), |marker| marker.is_complete())?;
+        let complete = self.observed()?.map_or(Ok(true), |fence| fence.is_complete())?;
         self.context.after_wait()?;
         Ok(complete)
     }
 
     pub fn synchronize(&self) -> Result {
-        self.observed()?.map_or(Ok(()), |marker| marker.wait())?;
+        self.observed()?.map_or(Ok(()), |fence| fence.wait())?;
         self.context.after_wait()
     }
 
     pub fn milliseconds_until(&self, end: &Self) -> Result<f32> {
         let timed = |event: &Self| {
             let comparable = event.timed && event.context.id == self.context.id;
-            let marker = event.marker_or(|point| point.misuse(false))?;
-            marker.filter(|_| comparable).ok_or(CUDA_ERROR_INVALID_HANDLE)
+            let fence = event.fence_or(|point| point.misuse(false))?;
+            fence.filter(|_| comparable).ok_or(CUDA_ERROR_INVALID_HANDLE)
         };
         let (start, end) = (timed(self)?, timed(end)?);
         if !(start.is_complete()? && end.is_complete()?) {

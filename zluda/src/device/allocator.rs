@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ext::cuda::*;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::Migration;
 use super::slabs::{self, Slabs, Taken};
-use crate::device::Backend;
+use super::{DeviceContext, Migration, quarantine};
+use crate::Result;
 use crate::opencl::Placement;
-use crate::{Result, check};
 
 /// CUDA does not promise it, but new memory tends to read as zeros on NVIDIA's driver, and programs
 /// forget to clear their counters. Up to these sizes, doing likewise costs next to nothing.
@@ -24,20 +23,20 @@ pub struct Allocator {
     used: AtomicU64,
 }
 
-/// The cell that a block takes, if it comes from a slab. Managed memory does not, because it
+/// The cell that a buffer takes, if it comes from a slab. Managed memory does not, because it
 /// migrates one OpenCL allocation at a time.
 fn cell_size(placement: Placement, size: usize) -> Option<usize> {
-    slabs::cell_size(check::with_gap(size)).filter(|_| placement != Placement::Shared)
+    slabs::cell_size(quarantine::with_gap(size)).filter(|_| placement != Placement::Shared)
 }
 
-impl Backend {
+impl DeviceContext {
     pub fn free_bytes(&self) -> u64 {
         self.device.properties.memory_bytes - self.allocator.used.load(Ordering::Relaxed)
     }
 
     /// Counts memory as used. A CPU device would promise any amount, and the process would die
     /// using it.
-    pub(super) fn charge(&self, placement: Placement, size: usize) -> Result {
+    pub fn charge(&self, placement: Placement, size: usize) -> Result {
         let (device, relaxed) = (&self.device.properties, Ordering::Relaxed);
         let add =
             |used: u64| used.checked_add(size as u64).filter(|&sum| sum <= device.memory_bytes);
@@ -48,7 +47,7 @@ impl Backend {
         if fits { Ok(()) } else { Err(CUDA_ERROR_OUT_OF_MEMORY) }
     }
 
-    pub(super) fn refund(&self, placement: Placement, size: usize) {
+    pub fn refund(&self, placement: Placement, size: usize) {
         if placement == Placement::Device {
             self.allocator.used.fetch_sub(size as u64, Ordering::Relaxed);
         }
@@ -89,15 +88,15 @@ impl Backend {
         }
         // A failure means that the device is lost, and its writes with it.
         let _ = self.transfers.finish();
-        // SAFETY: the owner of a `Block` drops it only when no stream's work uses it.
+        // SAFETY: the owner of a `Buffer` drops it only when no stream's work uses it.
         if let Err(error) = unsafe { self.opencl.memory.free(placement, address) } {
             log::warn!("{error}");
         }
     }
 
-    /// Writes a range of one live block, ahead of all work that is queued later.
+    /// Writes a range of one live buffer, ahead of all work that is queued later.
     pub fn upload(&self, address: u64, bytes: &[u8]) -> Result {
-        // SAFETY: the caller holds the block, and `release` waits for the write.
+        // SAFETY: the caller holds the buffer, and `release` waits for the write.
         unsafe { self.transfers.write(&self.opencl, vec![(address, bytes.to_vec())]) }
     }
 
@@ -170,24 +169,24 @@ impl Backend {
 }
 
 /// Memory that is freed on drop. Its owner keeps it until the work that uses it is complete.
-pub struct Block {
+pub struct Buffer {
     pub address: u64,
     pub size: usize,
     pub placement: Placement,
-    pub backend: &'static Backend,
+    pub backend: &'static DeviceContext,
 }
 
-impl Block {
+impl Buffer {
     pub const ALIGNMENT: u64 = 512;
 
     /// `size` uninitialised bytes.
-    pub fn new(backend: &'static Backend, placement: Placement, size: usize) -> Result<Self> {
+    pub fn new(backend: &'static DeviceContext, placement: Placement, size: usize) -> Result<Self> {
         Self::take(backend, placement, size, false)
     }
 
     /// Bytes that are zeroed where that is cheap.
-    pub(super) fn for_program(
-        backend: &'static Backend,
+    pub fn for_program(
+        backend: &'static DeviceContext,
         placement: Placement,
         size: usize,
     ) -> Result<Self> {
@@ -197,55 +196,59 @@ impl Block {
         Self::take(backend, placement, size, size <= ZEROED_CELL_BYTES)
     }
 
-    pub fn zeroed(backend: &'static Backend, placement: Placement, size: usize) -> Result<Self> {
-        let block = Self::new(backend, placement, size)?;
-        // SAFETY: the range is the new block.
-        unsafe { backend.zero(placement, [(block.address, size)].into_iter()) }?;
-        Ok(block)
+    pub fn zeroed(
+        backend: &'static DeviceContext,
+        placement: Placement,
+        size: usize,
+    ) -> Result<Self> {
+        let buffer = Self::new(backend, placement, size)?;
+        // SAFETY: the range is the new buffer.
+        unsafe { backend.zero(placement, [(buffer.address, size)].into_iter()) }?;
+        Ok(buffer)
     }
 
     fn take(
-        backend: &'static Backend,
+        backend: &'static DeviceContext,
         placement: Placement,
         size: usize,
         prefer_zeroed: bool,
     ) -> Result<Self> {
-        crate::require(size > 0)?;
+        crate::require!(size > 0)?;
         backend.charge(placement, size)?;
         let address = match cell_size(placement, size) {
             Some(cell) => backend.take_cell(placement, cell, prefer_zeroed),
-            None => backend.reserve(placement, check::with_gap(size)),
+            None => backend.reserve(placement, quarantine::with_gap(size)),
         };
         let address = address.inspect_err(|_| backend.refund(placement, size))?;
-        check::block_made(address, size);
+        quarantine::buffer_made(address, size);
         Ok(Self { address, size, placement, backend })
     }
 
-    /// Writes pieces of the block, each given by its offset, ahead of all work that is queued later.
+    /// Writes pieces of the buffer, each given by its offset, ahead of all work that is queued later.
     pub fn write<'a>(&self, pieces: impl IntoIterator<Item = (u64, &'a [u8])>) -> Result {
         let mut queued = Vec::new();
         for (offset, bytes) in pieces.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
-            crate::require(offset.saturating_add(bytes.len() as u64) <= self.size as u64)?;
+            crate::require!(offset.saturating_add(bytes.len() as u64) <= self.size as u64)?;
             let to = self.address + offset;
             if self.placement == Placement::Device {
                 queued.push((to, bytes.to_vec()));
             } else {
-                // SAFETY: the range lies in the block, which the host can touch.
+                // SAFETY: the range lies in the buffer, which the host can touch.
                 unsafe { (to as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
             }
         }
         if queued.is_empty() {
             return Ok(());
         }
-        // SAFETY: the ranges lie in the block, and `release` waits for the writes.
+        // SAFETY: the ranges lie in the buffer, and `release` waits for the writes.
         unsafe { self.backend.transfers.write(&self.backend.opencl, queued) }
     }
 }
 
-impl Drop for Block {
+impl Drop for Buffer {
     fn drop(&mut self) {
         let Self { address, size, placement, backend } = *self;
-        check::block_dropped(address, size, move || match cell_size(placement, size) {
+        quarantine::buffer_dropped(address, size, move || match cell_size(placement, size) {
             Some(cell) => backend.give_back(placement, cell, &[address], false),
             None => backend.release(placement, address),
         });

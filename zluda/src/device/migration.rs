@@ -61,7 +61,7 @@ impl Migration {
         self.allocations.lock().is_empty()
     }
 
-    pub(super) fn start_on_host(&self, address: u64) {
+    pub fn start_on_host(&self, address: u64) {
         if let Some(movable) = self.allocations.lock().get_mut(&address) {
             (movable.attachment, movable.initial) = (Attachment::Host, Attachment::Host);
         }

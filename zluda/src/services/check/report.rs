@@ -3,12 +3,13 @@
 use ptx::abi::check::{Action, Arena, Site};
 use ptx::abi::services::context;
 
-use super::{Range, STATE};
-use crate::Result;
-use crate::memory::{self, Block};
+use super::KERNELS;
+use crate::device::Buffer;
+use crate::device::quarantine::{self, Range};
+use crate::{Result, memory};
 
 /// Prints the bad access in the context's block, if there is one.
-pub fn report(block: &Block) -> Result {
+pub fn report(block: &Buffer) -> Result {
     let start = block.address + u64::from(context::BAD_ACCESS);
     let bytes = block.backend.download(start, context::BAD_ACCESS_BYTES as usize)?;
     let (wide, narrow) = (bytes.as_chunks().0, bytes.as_chunks().0);
@@ -17,7 +18,7 @@ pub fn report(block: &Block) -> Result {
         [6, 9].map(|at| [0, 1, 2].map(|axis| u32::from_le_bytes(narrow[at + axis])));
     let Some(Site { unit, line, arena, action, bytes }) = Site::unpack(site) else { return Ok(()) };
 
-    let code = STATE.lock().kernels.get(&kernel).and_then(|code| code.upgrade());
+    let code = KERNELS.lock().get(&kernel).and_then(|code| code.upgrade());
     let name = code.as_ref().map_or("that has been unloaded", |code| &code.kernel().name);
     let fault = if address.is_multiple_of(bytes.into()) { "illegal" } else { "misaligned" };
     let action = match action {
@@ -50,7 +51,7 @@ fn neighbourhood(address: u64) -> String {
         start.saturating_sub(address).max(address.saturating_add(1).saturating_sub(start + length))
     };
     let live = memory::ranges().into_iter().map(|range| (range, ""));
-    let freed = STATE.lock().freed.clone().into_iter().rev().map(|range| (range, "freed "));
+    let freed = quarantine::freed_ranges().into_iter().map(|range| (range, "freed "));
     let nearest = live.chain(freed).min_by_key(|&(range, _)| distance(range));
     let Some(([start, length], state)) = nearest else {
         return "is in no allocation, and there is none".into();
