@@ -12,7 +12,7 @@ pub mod linked;
 pub use image::Input;
 
 /// The compute capability that the driver reports unless it is told otherwise: 7.5.
-pub const DEFAULT_CAPABILITY: u32 = 75;
+pub const DEFAULT_CAPABILITY: u32 = 80;
 
 /// The most bytes that an image, or one decompressed entry of it, may take.
 pub const MAX_BYTES: usize = 1 << 31;

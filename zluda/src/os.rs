@@ -6,6 +6,11 @@ pub mod watchdog;
 
 pub use system::*;
 
+/// The folder that an environment variable names, as an absolute path, since the program may change its working folder.
+pub fn folder(name: &str) -> Option<std::path::PathBuf> {
+    std::path::absolute(std::env::var_os(name)?).ok()
+}
+
 /// Runs `handler` when the process exits, before the handlers that were registered earlier.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler stays valid.
@@ -29,7 +34,7 @@ mod system {
     use std::path::{Path, PathBuf};
     use std::{fs, io};
 
-    use crate::settings::folder;
+    use super::folder;
 
     pub const OPENCL_LIBRARY: &str = "libOpenCL.so.1";
     pub const INSTALL_LOADER: &str = "install the OpenCL loader (the package ocl-icd-libopencl1)";
@@ -163,7 +168,7 @@ mod system {
     }
 
     pub fn cache_folder() -> Option<PathBuf> {
-        Some(crate::settings::folder("LOCALAPPDATA")?.join("zluda"))
+        Some(super::folder("LOCALAPPDATA")?.join("zluda"))
     }
 
     /// The folder inherits its parent's permissions, and so do its files.

@@ -4,6 +4,8 @@ use std::env;
 use std::fs::File;
 use std::path::PathBuf;
 
+use crate::os::folder;
+
 pub struct Settings {
     /// `ZLUDA_DEVICE`.
     pub device: Option<String>,
@@ -60,11 +62,6 @@ plain_opencl: flag("ZLUDA_TEST_PLAIN_OPENCL"),
 
 fn text(name: &str) -> Option<String> {
     env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned())
-}
-
-/// An absolute path, since the program may change its working folder.
-pub fn folder(name: &str) -> Option<PathBuf> {
-    std::path::absolute(env::var_os(name)?).ok()
 }
 
 fn flag(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! A kernel during and after the passes.
 
 use ptx_ir::abi::Reach;
-use ptx_ir::{Function, Op, Program, RuntimeCall, Space, Type};
+use ptx_ir::{Function, Op, Program, RuntimeCall, Space, Type, WARP_SIZE};
 
 use crate::Variant;
 use crate::interface::{Form, Interface};
@@ -32,8 +32,17 @@ impl Finished {
     }
 }
 
+/// The memory of the barriers that count threads.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    Shared {
+        offset: u32,
+    },
+    /// In global memory, for a kernel that takes all shared memory itself.
+    Scratch,
+}
+
 /// A kernel on its way through the passes.
-#[derive(Clone)]
 pub(crate) struct Compilation<'a> {
     pub(crate) target: &'a Target,
     pub(crate) variant: Variant,
@@ -49,8 +58,10 @@ pub(crate) struct Compilation<'a> {
     /// Where a checked kernel has a gap after its shared variables.
     pub(crate) shared_gap: Option<u32>,
     pub(crate) lock_step: bool,
-    pub(crate) for_vectors: bool,
-    pub(crate) lanes: Option<u32>,
+    pub(crate) barrier_table: Option<Table>,
+    pub(crate) is_coroutine: bool,
+    /// If the block becomes one work-item, the number of lanes of its vectors.
+    pub(crate) vector_lanes: Option<u32>,
     pub(crate) stack_bytes: u32,
     pub(crate) argument_types: Vec<Type>,
 }
@@ -75,8 +86,9 @@ impl<'a> Compilation<'a> {
             has_dynamic_shared: false,
             shared_gap: None,
             lock_step: program.lock_step,
-            for_vectors: false,
-            lanes: None,
+            barrier_table: None,
+            is_coroutine: false,
+            vector_lanes: None,
             stack_bytes: 0,
             argument_types: Vec::new(),
         };
@@ -109,8 +121,19 @@ impl<'a> Compilation<'a> {
         }
     }
 
+    /// A thread that is alone in its block has nobody to wait for.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.variant.shape().threads() == Some(1) && !self.variant.force_scheduled
+    }
+
+    /// The number of threads that run in lock step.
+    pub(crate) fn lanes(&self) -> u32 {
+        self.vector_lanes.unwrap_or(WARP_SIZE)
+    }
+
     pub(crate) fn local_size(&self) -> Option<[u32; 3]> {
         match self.interface.flat_block {
+            _ if self.vector_lanes.is_some() => Some([1; 3]),
             true => self.variant.shape().threads().map(|threads| [threads, 1, 1]),
             false => self.variant.block,
         }

@@ -96,27 +96,6 @@ pub(crate) fn rewrite(
     }
 }
 
-/// Moves each run of instructions that pass the test into a block of its own, which has one
-/// predecessor and one successor, and returns those blocks.
-pub(crate) fn isolate_runs(function: &mut Function, test: impl Fn(Value) -> bool) -> Vec<Block> {
-    let mut runs = Vec::new();
-    let mut after_run = None;
-    rewrite(function, |b, site| {
-        test(site.value).then_some(())?;
-        let here = b.current_block();
-        if after_run != Some(here) || !b.function()[here].body.is_empty() {
-            b.continue_in(b.new_block());
-            runs.push(b.current_block());
-            b.continue_in(b.new_block());
-            after_run = Some(b.current_block());
-        }
-        let moved = b.function_mut().copy(site.value);
-        b.function_mut()[*runs.last()?].body.push(moved);
-        Some(moved)
-    });
-    runs
-}
-
 /// A new block that only jumps.
 pub(crate) fn trampoline(function: &mut Function, target: Block) -> Block {
     let block = function.add_block();

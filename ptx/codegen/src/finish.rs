@@ -1,17 +1,18 @@
 //! Gathers what an emitter and the driver need to know of a kernel that has been through all passes.
 
+use ptx_ir::{Binary, Error, Level, Op, Type, Unary, Value, WARP_SIZE, verify};
+
 use crate::compilation::{Compilation, Finished};
 use crate::legalise::{shared, thread_ids};
 use crate::runtime;
 use crate::target::Doubles;
-use ptx_ir::Level;
-use ptx_ir::{Binary, Error, Op, Type, Unary, Value, verify};
 
 pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
     let shared = shared::provide(&mut compilation)?;
     let local_size = compilation.local_size();
-    let Compilation { function, mut interface, reach, argument_types, target, lanes, .. } =
-        compilation;
+    let Compilation {
+        function, mut interface, reach, argument_types, target, vector_lanes, ..
+    } = compilation;
     verify(&function, Level::OpenCl)?;
     let is_double = |value: Value| function[value].ty.lane() == Type::F64;
     let double = function
@@ -25,11 +26,14 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
     }
     interface.uses_doubles = double.is_some();
     interface.exact_division = function.body_values().any(|value| {
-        function[value].ty == Type::F32
+        function[value].ty.lane() == Type::F32
             && matches!(function[value].op, Op::Binary(Binary::FDiv) | Op::Unary(Unary::Sqrt))
     });
-    let lanes = if function.contains(thread_ids::is_subgroup_op) { Some(32) } else { lanes };
-    let services = runtime::provide(&function, target)?;
+    let lanes = match function.contains(thread_ids::is_subgroup_op) {
+        true => Some(WARP_SIZE),
+        false => target.tuning.lane_hints.then_some(1),
+    };
+    let services = runtime::provide(&function, target, vector_lanes)?;
     Ok(Finished {
         function,
         services,

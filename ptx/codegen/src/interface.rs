@@ -9,8 +9,11 @@ pub const ENTRY_POINT: &str = "cuda_kernel";
 /// How a kernel's threads wait for each other.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
+    /// All threads reach each barrier together, and no lane waits for one that is elsewhere.
     Direct,
+    /// Some threads may exit and leave a barrier out.
     Guarded,
+    /// Threads may have to wait in other ways, and are suspended if they do.
     Scheduled { reason: String },
 }
 
@@ -21,19 +24,20 @@ pub struct Interface {
     pub form: Form,
     /// The work-group is the block's threads in one row.
     pub flat_block: bool,
-    /// The work-group is the block's one row, folded into rows of this many threads.
+    /// The work-group is the block's one row, folded into rows of this many threads. At 0 it is one
+    /// work-item, which runs the whole block.
     pub folded_row: Option<u32>,
     /// The work-groups are the grid's blocks in one row.
     pub flat_grid: bool,
     pub scratch_bytes_per_block: u32,
-    /// Local memory in each thread, the stack included.
+    /// Private memory in each work-item, the stack included.
     pub local_bytes: u32,
     /// The translation depends on [`crate::Variant::stack_bytes`].
     pub uses_stack: bool,
     pub uses_doubles: bool,
     /// The build must round single-precision division and square root correctly.
     pub exact_division: bool,
-    /// The vendor's compiler would take minutes to optimise the kernel.
+    /// The vendor's compiler must not optimise the kernel. No kernel needs that now.
     pub unoptimised: bool,
 }
 
@@ -45,7 +49,9 @@ impl Interface {
             if flat { [sizes.iter().product(), 1, 1] } else { sizes }
         };
         let groups = shape(grid, self.flat_grid);
-        let folded = self.folded_row.map(|row| [row, block[0] / row, 1]);
+        let folded = self
+            .folded_row
+            .map(|row| block[0].checked_div(row).map_or([1; 3], |rows| [row, rows, 1]));
         let local = shape(folded.unwrap_or(block), self.flat_block);
         ([0, 1, 2].map(|axis| groups[axis].saturating_mul(local[axis])), local)
     }

@@ -8,14 +8,14 @@ mod edit;
 mod emit;
 mod expand;
 mod finish;
-mod gpu;
+
 mod interface;
 mod legalise;
 mod opt;
 mod passes;
 mod pipeline;
 mod runtime;
-mod synchronise;
+
 pub mod target;
 mod variant;
 mod warps;

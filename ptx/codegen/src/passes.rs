@@ -3,19 +3,21 @@
 use ptx_ir::{Error, Function, Op, analysis};
 
 use crate::compilation::Compilation;
-use crate::interface::Form;
+use crate::cpu::{
+    inductions, lane_loops, local_memory, small_vectors, vectorise, warp_loop, width,
+};
 use crate::legalise::{
-    addresses, arguments, bounds_checks, calls, canonical, frames, operations, shared, thread_ids,
-    traps,
+    accesses, addresses, arguments, bounds_checks, calls, canonical, frames, operations, shared,
+    thread_ids, traps,
 };
 use crate::opt::{
     address_spaces, contract, dce, gvn, inline, known_bits, loops, mem2reg, reg2mem, simplify,
     simplify_cfg, specialise, sroa,
 };
-use crate::target::Workaround;
-use crate::warps::lock_step;
-use crate::workarounds::{emulated_doubles, stack_calls, trailing_zeros, vectoriser};
-use crate::{cpu, expand, runtime, synchronise};
+use crate::target::{Warps, Workaround};
+use crate::warps::{coroutines, lock_step, native, yields};
+use crate::workarounds::{emulated_doubles, speculated_division, stack_calls, trailing_zeros};
+use crate::{expand, runtime, warps};
 
 pub(crate) struct Pass {
     pub(crate) name: &'static str,
@@ -62,42 +64,56 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "frames" => c.interface.local_bytes = frames::allocate(&mut c.function, c.stack_bytes)?,
     "traps" => traps::lower_exits(&mut c.function),
     "contract" => contract::contract(&mut c.function),
-    "known-bits" => known_bits::fold_known_bits(&mut c.function, &c.variant),
-    "simplify" => simplify(&mut c.function),
-    "make-reducible" => loops::make_reducible(&mut c.function),
-    "unify-latches" => loops::unify_latches(&mut c.function),
-    "lock-step" => lock_step::mark_lock_step(&mut c.function, &c.variant),
+    "known-bits" => known_bits::fold_known_bits(&mut c.function, c.variant.shape()),
+    "alone" if c.is_alone() => native::lower_alone(&mut c.function),
+    "canonicalise" => loops::canonicalise(&mut c.function),
     "shared-gap" if c.variant.check => bounds_checks::leave_gap(c),
-    "synchronise" => synchronise::synchronise(c),
-    "simplify" => simplify(&mut c.function),
-    "make-reducible" => loops::make_reducible(&mut c.function),
-    "vector-width" if c.target.tuning.vectorising_cpu => choose_vector_width(c)?,
-    "reshape" if c.for_vectors => cpu::fold_block(c),
-    "inductions" if c.for_vectors => cpu::share_counters(&mut c.function),
-    "split-ids" if c.for_vectors => cpu::separate_columns(&mut c.function, &c.variant),
+    "barrier-table" => warps::reserve_table(c),
     "test-spaces" => address_spaces::test_spaces(&mut c.function),
     "dynamic-shared" => shared::place_dynamic(c),
     "bounds-checks" if c.variant.check => bounds_checks::check_accesses(c),
     "simplify" if c.variant.check => simplify(&mut c.function),
-    "known-bits" if c.variant.check => known_bits::fold_known_bits(&mut c.function, &c.variant),
-    "thread-ids" => thread_ids::place_threads(c),
+    "known-bits" if c.variant.check =>
+        known_bits::fold_known_bits(&mut c.function, c.variant.shape()),
+    "canonicalise" => loops::canonicalise(&mut c.function),
+    "inductions" if lacks_warps(c) => inductions::share_counters(&mut c.function, c.variant.shape()),
+    "split-vectors" if lacks_warps(c) => small_vectors::split_vectors(&mut c.function),
+    "yields" => yields::insert_yields(c),
+    "lock-step" if !c.is_alone() => lock_step::order_accesses(&mut c.function, c.variant.shape()),
+    "suspend" => coroutines::suspend(c),
+    "warp-operations" => native::lower_warp_ops(&mut c.function, c.variant.shape()),
     "legalise" => operations::legalise(&mut c.function, c.target),
+    "vector-width" => width::choose_width(c),
+    "interleave-locals" if is_one_item(c) => local_memory::interleave(c)?,
+    "linear-ids" if is_one_item(c) => vectorise::prepare(&mut c.function, c.variant.shape()),
+    "canonicalise" if is_one_item(c) => loops::canonicalise(&mut c.function),
+    "split-vectors" if is_one_item(c) => small_vectors::split_vectors(&mut c.function),
+    "vectorise" if is_one_item(c) => {
+        let lanes = c.lanes();
+        vectorise::vectorise(&mut c.function, c.variant.shape(), lanes)
+    },
+    "canonicalise" if is_one_item(c) => loops::canonicalise(&mut c.function),
+    "warp-loop" if is_one_item(c) => warp_loop::loop_over_warps(c)?,
+    "lane-loops" if is_one_item(c) && !c.target.takes_vectors() => lane_loops::scalarise(c)?,
+    "barriers" => native::lower_barriers(&mut c.function),
+    "thread-ids" => thread_ids::place_threads(c),
+    "legalise-accesses" => {
+        let is_vectorised_later = c.target.tuning.vectorising_cpu && !is_one_item(c);
+        accesses::legalise(&mut c.function, c.target, is_vectorised_later)
+    },
     "ceil-sign" if c.target.needs(Workaround::CeilSign) =>
         emulated_doubles::keep_sign_of_ceil(&mut c.function),
     "stack-calls" if c.target.needs(Workaround::StackCalls) => stack_calls::expand(&mut c.function),
-    "emulated-doubles" if c.target.needs(Workaround::EmulatedDoubles) =>
-        {
-emulated_doubles::spell_out(&mut c.function);
-emulated_doubles::limit_operations(&c.function)?
-},
+    "emulated-doubles" if c.target.needs(Workaround::EmulatedDoubles) => {
+        emulated_doubles::spell_out(&mut c.function);
+        emulated_doubles::limit_operations(&c.function)?
+    },
     "simplify" => simplify(&mut c.function),
     "split-addresses" => addresses::split_addresses(c),
-    "hide-extensions" if c.target.needs(Workaround::Vectoriser) =>
-        vectoriser::hide_extensions(&mut c.function),
-    "reveal-divergence" if c.target.needs(Workaround::Vectoriser) && c.for_vectors =>
-        vectoriser::reveal_divergence(&mut c.function),
     "trailing-zeros" if c.target.needs(Workaround::TrailingZeros) =>
         trailing_zeros::hide_operands(&mut c.function),
+    "speculated-division" if c.target.needs(Workaround::SpeculatedDivision) =>
+        speculated_division::guard_divisors(&mut c.function),
     "constant-arguments" => runtime::hide_constants(&mut c.function),
     "arguments" => arguments::bind_arguments(c),
     "simplify" => simplify(&mut c.function),
@@ -108,8 +124,6 @@ emulated_doubles::limit_operations(&c.function)?
     "make-reducible" => loops::make_reducible(&mut c.function),
     "unify-latches" => loops::unify_latches(&mut c.function),
     "split-switch-edges" => loops::split_switch_edges(&mut c.function),
-    "branch-hints" if c.target.tuning.llvm_intrinsics && c.for_vectors =>
-        cpu::mark_usual_outcomes(&mut c.function),
 };
 
 /// Other passes run these, until little changes. They have names so that they can be tested.
@@ -117,6 +131,7 @@ pub(crate) const PARTS: &[Pass] = passes! { c;
     "mem2reg" => mem2reg::mem2reg(&mut c.function),
     "reg2mem" => reg2mem::reg2mem(&mut c.function),
     "gvn" => gvn::gvn(&mut c.function),
+    "unify-exits" => loops::unify_exits(&mut c.function),
     "dce" => dce::dce(&mut c.function),
     "simplify-cfg" => simplify_cfg::simplify_cfg(&mut c.function),
     "sroa" => sroa::sroa(&mut c.function),
@@ -163,27 +178,10 @@ fn merge_calls(c: &mut Compilation) {
     c.function = kernel;
 }
 
-/// Goes by what a copy of the kernel comes to when it is made for vectors.
-fn choose_vector_width(c: &mut Compilation) -> Result<(), Error> {
-    c.for_vectors = true;
-    if !c.target.tuning.lane_hints {
-        return Ok(());
-    }
-    // Intel's vectoriser can make the scheduled form hang.
-    if matches!(c.interface.form, Form::Scheduled { .. }) {
-        c.lanes = Some(1);
-    } else {
-        let mut trial = c.clone();
-        trial.variant.check = false;
-        for pass in LOWERING.iter().skip_while(|pass| pass.name != "reshape") {
-            if (pass.applies)(&trial) {
-                (pass.run)(&mut trial)?;
-            }
-        }
-        // Tests of 64-bit addresses are slow in vectors, which pay only for much other work.
-        c.lanes =
-            cpu::choose_lanes(&trial.function, trial.local_size()).or(c.variant.check.then_some(1));
-    }
-    c.for_vectors = c.lanes != Some(1);
-    Ok(())
+fn lacks_warps(c: &Compilation) -> bool {
+    c.target.features.warps == Warps::Absent
+}
+
+fn is_one_item(c: &Compilation) -> bool {
+    c.vector_lanes.is_some()
 }

@@ -4,9 +4,10 @@
 use ptx_ir::abi::Implicit;
 use ptx_ir::{Error, Function, Level, Op, RuntimeCall, Space, Type, verify};
 
+use crate::cpu::local_memory;
 use crate::edit::rewrite;
 use crate::expand;
-use crate::legalise::{canonical, operations};
+use crate::legalise::{accesses, canonical, operations};
 use crate::opt::{address_spaces, loops, simplify};
 use crate::target::Target;
 
@@ -28,6 +29,7 @@ pub(crate) fn hide_constants(kernel: &mut Function) {
 pub(crate) fn provide(
     kernel: &Function,
     target: &Target,
+    vector_lanes: Option<u32>,
 ) -> Result<Vec<(RuntimeCall, Function)>, Error> {
     let is_used = |space| kernel.contains(|op| op.access().is_some_and(|it| it.space == space));
     let prepare = |service| {
@@ -39,6 +41,10 @@ pub(crate) fn provide(
             (access.space == Space::Generic).then(|| address_spaces::test_each(b, site, &spaces))?
         });
         operations::legalise(&mut function, target);
+        if let Some(lanes) = vector_lanes.filter(|_| service == RuntimeCall::Print) {
+            local_memory::interleave_in_print(&mut function, lanes);
+        }
+        accesses::legalise(&mut function, target, false);
         simplify(&mut function);
         rewrite(&mut function, |b, site| {
             if site.op.access()?.space == Space::Global {

@@ -40,7 +40,9 @@ impl Variant {
     pub(crate) fn shape(&self) -> BlockShape {
         match self.block {
             Some(sizes) => BlockShape::exactly(sizes),
-            None if self.one_dimensional => BlockShape { sizes: [None, Some(1), Some(1)] },
+            None if self.one_dimensional => {
+                BlockShape { sizes: [None, Some(1), Some(1)], whole_warp_rows: false }
+            }
             None => BlockShape::default(),
         }
     }

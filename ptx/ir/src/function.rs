@@ -143,8 +143,6 @@ pub struct BlockData {
     pub terminator: Terminator,
     /// If a loop starts here, its author does not want it unrolled.
     pub no_unroll: bool,
-    /// What the condition of its branch is guessed to be. Only the last pass sets it.
-    pub usual_outcome: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -210,6 +208,17 @@ impl Function {
         let value = self.create(Op::Constant(bits), ty, &[], SourceLocation::default());
         self.constants.insert((ty, bits), value);
         value
+    }
+
+    /// The lanes of a vector that is a constant or is built of constants.
+    pub fn constant_lanes(&self, value: Value) -> Option<Vec<u64>> {
+        match self[value].op {
+            Op::Constant(bits) => Some(vec![bits; self[value].ty.lanes() as usize]),
+            Op::BuildVector => {
+                self[value].args.iter().map(|&lane| self.as_constant(lane)).collect()
+            }
+            _ => None,
+        }
     }
 
     /// The bits of a constant, zero-extended.

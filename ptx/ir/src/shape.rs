@@ -7,11 +7,13 @@ pub const MAX_BLOCK_THREADS: u32 = 1024;
 pub struct BlockShape {
     /// The size along each axis, where it is known.
     pub sizes: [Option<u32>; 3],
+    /// The size along x is a multiple of the warp size, whether or not it is known.
+    pub whole_warp_rows: bool,
 }
 
 impl BlockShape {
     pub fn exactly(sizes: [u32; 3]) -> Self {
-        Self { sizes: sizes.map(Some) }
+        Self { sizes: sizes.map(Some), whole_warp_rows: sizes[0] % WARP_SIZE == 0 }
     }
 
     pub fn size(self, axis: u8) -> Option<u32> {
@@ -28,7 +30,7 @@ impl BlockShape {
     }
 
     pub fn has_full_warps(self) -> bool {
-        self.threads().is_some_and(|threads| threads % WARP_SIZE == 0)
+        self.whole_warp_rows || self.threads().is_some_and(|threads| threads % WARP_SIZE == 0)
     }
 
     pub fn has_one_row(self) -> bool {

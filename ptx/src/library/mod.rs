@@ -26,10 +26,11 @@ pub(crate) fn build(b: &Builder, name: &str) {
         |alignment| call(RuntimeCall::Allocate, &[argument(0), alignment], &[Implicit::Heap]);
     let results = match name {
         "vprintf" => {
+            let [output, context] = [Implicit::Output, Implicit::Context].map(|it| b.implicit(it));
             vec![call(
                 RuntimeCall::Print,
-                &[0, 1].map(argument),
-                &[Implicit::Output, Implicit::Context],
+                &[argument(0), argument(1), output, context, b.u64(0)],
+                &[],
             )]
         }
         "malloc" => vec![allocate(b.u64(1))],

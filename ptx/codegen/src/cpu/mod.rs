@@ -1,15 +1,22 @@
-//! Passes for a CPU, whose compiler runs the work-items of a row as the lanes of a vector.
+//! A block as one work-item, which loops over warps that are explicit vectors.
+//!
+//! No result then rests on the vendor's vectoriser or on its barriers. In these passes a warp has as
+//! many lanes as [`width`] chooses, which is fewer than 32 only if its lanes never communicate.
 
-pub(crate) mod branch_hints;
 pub(crate) mod inductions;
-pub(crate) mod reshape;
-pub(crate) mod shuffle_chains;
-pub(crate) mod split_ids;
-pub(crate) mod vector_width;
-pub(crate) mod warp_emulation;
+pub(crate) mod lane_loops;
+pub(crate) mod local_memory;
+pub(crate) mod small_vectors;
+pub(crate) mod vectorise;
+pub(crate) mod warp_loop;
+pub(crate) mod width;
 
-pub(crate) use branch_hints::mark_usual_outcomes;
-pub(crate) use inductions::share_counters;
-pub(crate) use reshape::fold_block;
-pub(crate) use split_ids::separate_columns;
-pub(crate) use vector_width::choose_lanes;
+use ptx_ir::{Access, Semantics, Space};
+
+const FRAME: Access = Access { space: Space::Frame, semantics: Semantics::Weak };
+
+/// The frame starts with room in which one instruction at a time takes its vectors apart. The
+/// threads' local memory follows, and then what each warp saves at a barrier.
+const SCRATCH_BYTES: u32 = 6 * SCRATCH_SLOT_BYTES;
+/// The widest access of each of 32 lanes.
+const SCRATCH_SLOT_BYTES: u32 = 32 * 32;

@@ -19,7 +19,10 @@ pub(crate) fn split_addresses(compilation: &mut Compilation) {
     let always_offset = compilation.target.tuning.vectorising_cpu;
     rewrite(&mut compilation.function, |b, site| {
         let space = site.op.access()?.space;
-        let size = b.ty(site.args.get(1).copied().unwrap_or(site.value)).bytes();
+        let size = match site.op {
+            Op::Vector(_) => 1,
+            _ => b.ty(site.args.get(1).copied().unwrap_or(site.value)).bytes(),
+        };
         if matches!(space, Space::Shared | Space::Local) && always_offset {
             let offset = sum_with_elements(b, &arena_terms(b, site.args[0]), size);
             b.function_mut()[site.value].args[0] = offset;

@@ -255,14 +255,10 @@ impl Checker {
         b.switch_to(self.end);
         let (site, address) = (b.read(self.site), b.read(self.address));
         b.if_then(b.ne(site, 0), || {
-            // Vector code runs a branch that no lane takes, lane by lane, unless it holds a loop.
-            let once = b.add(b.resize_unsigned(b.implicit(Implicit::Zero), Type::I32), 1);
-            b.for_each(once, |_| {
-                let access = Access::relaxed(Space::Global, Scope::Device);
-                let claim = b.add(b.implicit(Implicit::Context), context::BAD_ACCESS_CLAIM);
-                let is_first = b.eq(b.atomic(Atomic::Exchange, access, claim, b.u32(1)), 0);
-                b.if_then(is_first, || write_report(b, site, address));
-            });
+            let claim = b.add(b.implicit(Implicit::Context), context::BAD_ACCESS_CLAIM);
+            let is_first =
+                b.eq(b.atomic(Atomic::Exchange, Access::AMONG_THREADS, claim, b.u32(1)), 0);
+            b.if_then(is_first, || write_report(b, site, address));
         });
         b.terminate(Terminator::Exit);
     }

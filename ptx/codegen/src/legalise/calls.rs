@@ -5,7 +5,7 @@
 //! functions take theirs from the stack.
 
 use ptx_ir::abi::Fault;
-use ptx_ir::analysis::{Cfg, defining_blocks};
+use ptx_ir::analysis::live_into;
 use ptx_ir::{
     Binary, Block, Builder, Function, FunctionId, Op, StackSlot, Terminator, Type, Value, Variable,
 };
@@ -14,7 +14,8 @@ use super::frames::{LOCAL, Layout, STACK_ALIGN, load_local, store_local};
 use crate::edit::{after_definitions, build, replace_uses, rewrite};
 use crate::opt::inline::{Spliced, find_recursive, splice};
 use crate::opt::reg2mem::reg2mem;
-use rustc_hash::FxHashMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Returns the kernel, and the stack that one frame of each recursive function takes.
 pub(crate) fn merge(mut functions: Vec<Function>) -> (Function, u32) {
@@ -155,10 +156,11 @@ fn spill_across_calls(function: &mut Function) {
             call
         })
     });
-    let crossing = live_into(function, &continuations);
+    let crossing: FxHashSet<Value> =
+        live_into(function, &continuations).into_iter().map(|(value, _)| value).collect();
     let mut slots: FxHashMap<Value, StackSlot> = FxHashMap::default();
     replace_uses(function, |b, value| {
-        if !crossing[value.index()] || b.ty(value) == Type::Void {
+        if !crossing.contains(&value) || b.ty(value) == Type::Void {
             return value;
         }
         let (op, ty) = (b.op(value), b.ty(value));
@@ -185,43 +187,4 @@ fn read_arguments_first(function: &mut Function) {
         arguments.extend(block.body.extract_if(.., is_argument));
     }
     function[Block::ENTRY].body.splice(0..0, arguments);
-}
-
-/// For each value, whether it is live at the start of one of these blocks.
-fn live_into(function: &Function, blocks: &[Block]) -> Vec<bool> {
-    let (cfg, defining_blocks) = (Cfg::of(function), defining_blocks(function));
-    let mut uses = vec![Vec::new(); function.instructions.len()];
-    for block in function.block_ids() {
-        let data = &function[block];
-        let args =
-            data.body.iter().flat_map(|&value| &function[value].args).chain(data.terminator.args());
-        args.for_each(|arg| uses[arg.index()].push(block));
-        for &phi in &data.phis {
-            function[phi]
-                .args
-                .iter()
-                .zip(&data.phi_sources)
-                .for_each(|(arg, &from)| uses[arg.index()].push(from));
-        }
-    }
-    let mut is_listed = vec![false; cfg.size()];
-    blocks.iter().for_each(|block| is_listed[block.index()] = true);
-    let mut visitors = vec![usize::MAX; cfg.size()];
-    let is_live = |(index, mut pending): (usize, Vec<Block>)| {
-        if function.as_constant(Value::from_index(index)).is_some() {
-            return false;
-        }
-        while let Some(block) = pending.pop() {
-            if block != defining_blocks[index]
-                && std::mem::replace(&mut visitors[block.index()], index) != index
-            {
-                if is_listed[block.index()] {
-                    return true;
-                }
-                pending.extend(cfg.predecessors(block));
-            }
-        }
-        false
-    };
-    uses.into_iter().enumerate().map(is_live).collect()
 }

@@ -3,7 +3,7 @@
 use ptx_ir::abi::Fault;
 use ptx_ir::{
     Access, Block, Builder, Error, ErrorKind, Function, Op, Semantics, Space, StackSlot,
-    StackSlotData, Type, Value, Variable,
+    StackSlotData, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -70,28 +70,6 @@ pub(crate) fn allocate(function: &mut Function, stack_bytes: u32) -> Result<u32,
         lower_stack(function, stack_start, end);
     }
     Ok(end)
-}
-
-/// Moves variables to the end of local memory, which grows by their size.
-pub(crate) fn spill(function: &mut Function, variables: &[Variable], local_bytes: &mut u32) {
-    let mut place = |&variable: &Variable| {
-        let bytes = function.variables[variable.index()].bytes();
-        let offset = local_bytes.next_multiple_of(bytes);
-        *local_bytes = offset + bytes;
-        (variable, offset)
-    };
-    let offsets: FxHashMap<Variable, u32> = variables.iter().map(&mut place).collect();
-    rewrite(function, |b, site| {
-        let (Op::Read(variable) | Op::Write(variable)) = site.op else { return None };
-        let address = b.u32(*offsets.get(&variable)?);
-        Some(match site.args[..] {
-            [value] => {
-                store_local(b, address, value);
-                value
-            }
-            _ => load_local(b, b.ty(site.value), address),
-        })
-    });
 }
 
 pub(crate) fn load_local(b: &Builder, ty: Type, address: Value) -> Value {

@@ -1,5 +1,6 @@
 //! Passes that put what OpenCL has in the place of CUDA's calls, memory and launches.
 
+pub(crate) mod accesses;
 pub(crate) mod addresses;
 pub(crate) mod arguments;
 pub(crate) mod bounds_checks;

@@ -1,11 +1,11 @@
 //! Spells out the operations that the target lacks, or does badly.
 
-use ptx_ir::{
-    Access, Atomic, Binary, Builder, Function, Op, Scope, Semantics, Space, Type, Unary, Value,
-};
+use ptx_ir::{Binary, Builder, Function, Op, Space, Type, Unary, Value};
 
-use crate::edit::{Site, rewrite};
-use crate::target::{Caches, Target};
+use super::accesses::atomic_result;
+use super::frames::LOCAL;
+use crate::edit::rewrite;
+use crate::target::Target;
 
 /// What a reading adds to a clock that counts only its readings.
 const CLOCK_STEP: u64 = 1000;
@@ -45,15 +45,11 @@ pub(crate) fn legalise(function: &mut Function, target: &Target) {
                 (0..4).map(product).reduce(|sum, term| b.add(sum, term))
             }
             Op::Atomic(op, access) if access.space == Space::Local => {
-                Some(private_atomic(b, op, args))
+                // Only a generic atomic can end up in local memory, which no other thread sees.
+                let old = b.load(LOCAL, ty, args[0]);
+                b.store(LOCAL, args[0], atomic_result(b, op, access.space, old, &args[1..]));
+                Some(old)
             }
-            Op::Atomic(Atomic::FAdd, access)
-                if !target.features.float_atomics
-                    || ty == Type::F64 && !target.features.double_atomics =>
-            {
-                Some(float_add(b, access, args[0], args[1]))
-            }
-            Op::Load(access) | Op::Store(access) => memory_access(b, site, access, target),
             _ => None,
         }
     });
@@ -89,108 +85,4 @@ fn insert_bits(b: &Builder, args: &[Value]) -> Value {
     let ones = b.shr_unsigned(b.constant(ty, u64::MAX), b.sub(b.u32(ty.bits()), count));
     let changes = b.and(b.xor(base, b.shl(field, offset)), b.shl(ones, offset));
     b.select(b.ne(count, 0), b.xor(base, changes), base)
-}
-
-/// Only a generic atomic can end up in local memory, which no other thread sees.
-fn private_atomic(b: &Builder, op: Atomic, args: &[Value]) -> Value {
-    let (access, value) = (Access::weak(Space::Local), args[1]);
-    let old = b.load(access, b.ty(value), args[0]);
-    let new = match op {
-        Atomic::Add => b.add(old, value),
-        Atomic::And => b.and(old, value),
-        Atomic::Or => b.or(old, value),
-        Atomic::Xor => b.xor(old, value),
-        Atomic::MinSigned => b.min_signed(old, value),
-        Atomic::MinUnsigned => b.min_unsigned(old, value),
-        Atomic::MaxSigned => b.max_signed(old, value),
-        Atomic::MaxUnsigned => b.max_unsigned(old, value),
-        Atomic::Exchange => value,
-        Atomic::CompareExchange => b.select(b.eq(old, args[2]), value, old),
-        Atomic::FAdd => b.fadd(old, value),
-    };
-    b.store(access, args[0], new);
-    old
-}
-
-/// NVIDIA's hardware flushes single-precision subnormals when it adds in global memory.
-fn float_add(b: &Builder, access: Access, address: Value, addend: Value) -> Value {
-    let ty = b.ty(addend);
-    let flush = |value| {
-        if (ty, access.space) != (Type::F32, Space::Global) {
-            return value;
-        }
-        let bits = b.bits_of(value);
-        b.bitcast(b.select(b.eq(b.and(bits, 0x7f80_0000), 0), b.and(bits, 1u32 << 31), bits), ty)
-    };
-    let add = |old| b.bits_of(flush(b.fadd(flush(b.bitcast(old, ty)), flush(addend))));
-    b.bitcast(b.atomic_update(access, ty.as_int(), address, add), ty)
-}
-
-/// Leaves loads and stores in the forms that an emitter spells.
-fn memory_access(b: &Builder, site: &Site, access: Access, target: &Target) -> Option<Value> {
-    let (address, stored) = (site.args[0], site.args.get(1).copied());
-    let ty = b.ty(stored.unwrap_or(site.value));
-    let fits_atomic = matches!(ty.bits(), 32 | 64);
-    let access = Access { semantics: semantics_on(target, access, fits_atomic), ..access };
-    let op = site.op.with_access(access);
-    b.function_mut()[site.value].op = op;
-
-    if !access.is_racy() {
-        let splits = ty.lanes() > 1 && target.tuning.vectorising_cpu;
-        return splits.then(|| access_each_lane(b, access, ty, address, stored));
-    }
-    if !fits_atomic && access.space == Space::Global && target.features.caches == Caches::Unknown {
-        b.fence(Scope::Device, false);
-        let result = b.emit(op, b.ty(site.value), &site.args);
-        b.fence(Scope::Device, false);
-        return Some(result);
-    }
-    if !fits_atomic || ty.is_int() {
-        return None;
-    }
-    // Only an access to an integer can be atomic.
-    if let Some(value) = stored {
-        b.store(access, address, b.pack(&b.lanes_of(value)));
-        return stored;
-    }
-    let whole = b.load(access, ty.as_int(), address);
-    let lanes: Vec<_> = (0..ty.lanes()).map(|index| b.unpack(whole, ty.lane(), index)).collect();
-    Some(b.build_vector(&lanes))
-}
-
-/// A racy global access becomes an atomic operation, unless the device has none for its size or for
-/// the host's memory. It then bypasses the caches, where the device can.
-fn semantics_on(target: &Target, access: Access, fits_atomic: bool) -> Semantics {
-    let features = &target.features;
-    match (access.space, access.semantics, features.caches) {
-        (Space::Local, ..) | (Space::Shared, Semantics::Uncached(_), _) => Semantics::Weak,
-        (Space::Global, Semantics::Uncached(scope), Caches::Unknown) => Semantics::Relaxed(scope),
-        (Space::Global, _, Caches::Controlled) if access.is_racy() => {
-            let lacks_atomic = access.scope() == Scope::System && !features.host_atomics;
-            if fits_atomic && !lacks_atomic {
-                access.semantics
-            } else {
-                Semantics::Uncached(access.scope())
-            }
-        }
-        (_, semantics, _) => semantics,
-    }
-}
-
-fn access_each_lane(
-    b: &Builder,
-    access: Access,
-    ty: Type,
-    address: Value,
-    stored: Option<Value>,
-) -> Value {
-    let address_of = |index: u32| b.add(address, index * ty.lane().bytes());
-    if let Some(vector) = stored {
-        for (index, lane) in (0..).zip(b.lanes_of(vector)) {
-            b.store(access, address_of(index), lane);
-        }
-        return vector;
-    }
-    let load = |index| b.load(access, ty.lane(), address_of(index));
-    b.build_vector(&(0..ty.lanes()).map(load).collect::<Vec<_>>())
 }

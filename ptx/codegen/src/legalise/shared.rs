@@ -6,7 +6,6 @@ use ptx_ir::{Error, ErrorKind, Op, Space};
 
 use crate::compilation::{Compilation, SharedMemory};
 use crate::edit::rewrite;
-use crate::target::Workaround;
 
 impl Compilation<'_> {
     /// Whether the part before the dynamic one can grow to this size.
@@ -44,7 +43,7 @@ pub(crate) fn provide(compilation: &mut Compilation) -> Result<SharedMemory, Err
             format!("a block needs {bytes} bytes of shared memory, and the device has {available}");
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    if built_in.is_some() && !compilation.target.needs(Workaround::LocalVariables) {
+    if built_in.is_some() {
         return Ok(SharedMemory::Variable { bytes: bytes.max(1) });
     }
     compilation.interface.arguments.push(Argument::SharedMemory { fixed_bytes });

@@ -72,7 +72,7 @@ impl Placement<'_> {
             },
             Thread::Id(axis) if self.variant.shape().size(axis) == Some(1) => b.u32(0),
             Thread::Id(axis) if self.flat_block => {
-                coordinate(b, narrow(WorkItem::LocalId, 0), axis, block_size)
+                coordinate(b, narrow(WorkItem::LocalId, 0), axis, axis == 2, block_size)
             }
             Thread::Id(axis) => narrow(WorkItem::LocalId, axis),
             Thread::Linear if self.flat_block => narrow(WorkItem::LocalId, 0),
@@ -84,14 +84,23 @@ impl Placement<'_> {
             Thread::BlockId(axis) if self.flat_grid => {
                 let size =
                     |axis| b.resize_unsigned(b.implicit(Implicit::GridSize(axis)), Type::I64);
-                b.resize_unsigned(coordinate(b, wide(WorkItem::GroupId, 0), axis, size), Type::I32)
+                b.resize_unsigned(
+                    coordinate(b, wide(WorkItem::GroupId, 0), axis, axis == 2, size),
+                    Type::I32,
+                )
             }
             Thread::BlockId(axis) => narrow(WorkItem::GroupId, axis),
         }
     }
 }
 
-fn coordinate(b: &Builder, linear: Value, axis: u8, size: impl Fn(u8) -> Value) -> Value {
+pub(crate) fn coordinate(
+    b: &Builder,
+    linear: Value,
+    axis: u8,
+    is_outermost: bool,
+    size: impl Fn(u8) -> Value,
+) -> Value {
     let rest = (0..axis).fold(linear, |rest, lower| b.div_unsigned(rest, size(lower)));
-    if axis == 2 { rest } else { b.rem_unsigned(rest, size(axis)) }
+    if is_outermost { rest } else { b.rem_unsigned(rest, size(axis)) }
 }

@@ -1,8 +1,7 @@
 //! Uses what is known of the size and the low bits of integers, above all of the thread's number.
 
-use ptx_ir::{Binary, Builder, Comparison, Conversion, Function, Op, Thread, Value};
+use ptx_ir::{Binary, BlockShape, Builder, Comparison, Conversion, Function, Op, Thread, Value};
 
-use crate::Variant;
 use crate::edit::rewrite;
 
 #[derive(Clone, Copy)]
@@ -13,13 +12,13 @@ pub(crate) struct Range {
     pub(crate) zeros: u32,
 }
 
-pub(crate) struct KnownBits<'a> {
-    variant: &'a Variant,
+pub(crate) struct KnownBits {
+    shape: BlockShape,
     known: Vec<Option<Range>>,
 }
 
-pub(crate) fn fold_known_bits(function: &mut Function, variant: &Variant) {
-    let mut ranges = KnownBits::new(function, variant);
+pub(crate) fn fold_known_bits(function: &mut Function, shape: BlockShape) {
+    let mut ranges = KnownBits::new(function, shape);
     rewrite(function, |b, site| {
         ranges.learn(b, site.value);
         match (site.op, &site.args[..]) {
@@ -35,9 +34,9 @@ pub(crate) fn fold_known_bits(function: &mut Function, variant: &Variant) {
     });
 }
 
-impl<'a> KnownBits<'a> {
-    pub(crate) fn new(function: &Function, variant: &'a Variant) -> Self {
-        Self { variant, known: vec![None; function.instructions.len()] }
+impl KnownBits {
+    pub(crate) fn new(function: &Function, shape: BlockShape) -> Self {
+        Self { shape, known: vec![None; function.instructions.len()] }
     }
 
     /// Takes in the instruction that a rewrite has come to, and all that it has built so far.
@@ -75,8 +74,8 @@ impl<'a> KnownBits<'a> {
         let count = || b.as_constant(b.arg(value, 1)).filter(|&it| it < ty.bits().into());
         let below = |size: Option<u32>| (Some(u64::from(size.unwrap_or(1024)) - 1), 0);
         let (most, zeros) = match b.op(value) {
-            Op::Thread(Thread::Id(axis)) => below(self.variant.shape().size(axis)),
-            Op::Thread(Thread::Linear) => below(self.variant.shape().threads()),
+            Op::Thread(Thread::Id(axis)) => below(self.shape.size(axis)),
+            Op::Thread(Thread::Linear) => below(self.shape.threads()),
             Op::Thread(Thread::BlockId(1 | 2)) => below(Some(65535)),
             Op::Binary(Binary::Add | Binary::Or) => {
                 (of(0).most.checked_add(of(1).most), of(0).zeros.min(of(1).zeros))

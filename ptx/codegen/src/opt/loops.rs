@@ -6,8 +6,10 @@ use ptx_ir::{Block, Builder, Function, Terminator, Type};
 
 use super::mem2reg::mem2reg;
 use super::reg2mem::{reg2mem, repair_ssa};
+use super::simplify;
 use super::simplify_cfg::drop_unreachable;
 use crate::edit::{build, trampoline};
+
 use rustc_hash::FxHashMap;
 
 /// Sends all edges to the entries of a loop that has several through one new header.
@@ -112,5 +114,25 @@ pub(crate) fn split_switch_edges(function: &mut Function) {
             *source = stubs.get(&(*source, block)).copied().unwrap_or(*source);
         }
     }
+    drop_unreachable(function);
+}
+
+/// Threads that exit at different places then meet, which the analysis of divergence needs.
+pub(crate) fn unify_exits(function: &mut Function) {
+    let exits: Vec<Block> =
+        function.block_ids().filter(|&it| function[it].terminator == Terminator::Exit).collect();
+    if exits.len() > 1 {
+        let common = function.add_block();
+        function[common].terminator = Terminator::Exit;
+        exits.into_iter().for_each(|exit| function[exit].terminator = Terminator::Jump(common));
+    }
+}
+
+/// Simplifies, and leaves the shape of control flow that the analyses take.
+pub(crate) fn canonicalise(function: &mut Function) {
+    simplify(function);
+    make_reducible(function);
+    unify_latches(function);
+    unify_exits(function);
     drop_unreachable(function);
 }

@@ -45,26 +45,6 @@ pub(super) fn find_usage(function: &Function) -> Vec<Usage> {
     usage
 }
 
-/// The variables that may be read, with no write before, on some path from the start of a block.
-pub(crate) fn live_at(function: &Function, place: Block) -> Vec<Variable> {
-    let cfg = Cfg::of(function);
-    let [mut writes, mut seen] = [(); 2].map(|()| vec![usize::MAX; cfg.size()]);
-    let is_live = |(index, Usage { writers, mut readers }): (usize, Usage)| {
-        writers.iter().for_each(|block| writes[block.index()] = index);
-        while let Some(block) = readers.pop() {
-            if block == place {
-                return Some(Variable::from_index(index));
-            }
-            if std::mem::replace(&mut seen[block.index()], index) != index {
-                let sources = cfg.predecessors(block).iter();
-                readers.extend(sources.filter(|source| writes[source.index()] != index));
-            }
-        }
-        None
-    };
-    find_usage(function).into_iter().enumerate().filter_map(is_live).collect()
-}
-
 fn dominance_frontiers(cfg: &Cfg, dominators: &Dominators) -> Vec<Vec<Block>> {
     let mut frontiers = vec![Vec::new(); cfg.size()];
     for &join in cfg.reverse_postorder() {

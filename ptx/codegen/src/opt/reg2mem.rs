@@ -29,14 +29,10 @@ pub(crate) fn reg2mem(function: &mut Function) {
 }
 
 /// Restores SSA form where definitions no longer dominate their uses, though they still run first.
+///
+/// A variable that is set and read inside a loop must be set anew in each iteration before it is read.
+/// It is then live only near its uses, not along every path that skips them.
 pub(crate) fn repair_ssa(function: &mut Function) {
-    carry_in_variables(function);
-    mem2reg(function);
-}
-
-/// Like [`repair_ssa`], where a variable that is set and read inside a loop is set anew in each round
-/// before it is read. It is then live only near its uses, not along every path that skips them.
-pub(crate) fn repair_ssa_per_iteration(function: &mut Function) {
     carry_in_variables(function);
     let cfg = Cfg::of(function);
     let (dominators, loops) = (Dominators::of(&cfg), Loops::of(&cfg));
@@ -69,7 +65,7 @@ pub(crate) fn repair_ssa_per_iteration(function: &mut Function) {
     mem2reg(function);
 }
 
-pub(crate) fn carry_in_variables(function: &mut Function) {
+fn carry_in_variables(function: &mut Function) {
     drop_unreachable(function);
     let defining_blocks = defining_blocks(function);
     let dominators = Dominators::of(&Cfg::of(function));

@@ -25,8 +25,8 @@ pub enum Language {
 /// How well a device's sub-groups stand in for warps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Warps {
-    /// No sub-groups of 32, or only slow or unreliable ones, as on CPUs. Warps then exchange
-    /// values through shared memory.
+    /// No sub-groups of 32, or only slow or unreliable ones, as on CPUs. A block whose
+    /// threads communicate is then one work-item, and a warp is explicit vectors.
     Absent,
     /// Sub-groups of 32, formed from linear thread numbers as warps are.
     Linear,
@@ -123,6 +123,11 @@ impl Target {
 
     pub(crate) fn needs(&self, workaround: Workaround) -> bool {
         self.workarounds.contains(&workaround)
+    }
+
+    /// The compiler takes vectors of any width, with LLVM's masked accesses.
+    pub(crate) fn takes_vectors(&self) -> bool {
+        self.tuning.llvm_intrinsics && self.language == Language::SpirV
     }
 
     /// The options that every program for this device needs.

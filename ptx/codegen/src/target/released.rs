@@ -16,10 +16,12 @@ pub struct Target {
     pub vectorising_cpu: bool,
     /// The compiler takes hints on how many work-items make a vector.
     pub lane_hints: bool,
-    /// The compiler's vectoriser misjudges how some values differ between work-items.
+    /// The compiler's vectoriser misjudges how some values differ between work-items. It is
+    /// never used, so this has no effect.
     pub faulty_vectoriser: bool,
     /// The compiler forgets that a pointer which it has kept across a barrier leads to a local
-    /// variable, and moves loads of that variable past stores. Local arguments are safe.
+    /// variable, and moves loads of that variable past stores. Its barriers are never
+    /// used, so this has no effect.
     pub loses_local_variables: bool,
     /// The compiler takes LLVM's intrinsics by name. They beat OpenCL's functions in a branch,
     /// where it masks each operand of each call.
@@ -61,8 +63,8 @@ impl Target {
             doubles: features.doubles,
             vectorising_cpu: tuning.vectorising_cpu,
             lane_hints: tuning.lane_hints,
-            faulty_vectoriser: target.needs(Workaround::Vectoriser),
-            loses_local_variables: target.needs(Workaround::LocalVariables),
+            faulty_vectoriser: tuning.lane_hints,
+            loses_local_variables: tuning.lane_hints,
             llvm_intrinsics: tuning.llvm_intrinsics,
             float_atomics: features.float_atomics,
             native_math: features.native_math,
@@ -89,8 +91,7 @@ impl From<&Target> for super::Target {
         let is_intel_gpu = flat.short_offsets;
         let is_other_gpu = flat.language != Language::OpenClCWithPtx && !flat.vectorising_cpu;
         let workarounds = [
-            (Workaround::Vectoriser, flat.faulty_vectoriser),
-            (Workaround::LocalVariables, flat.loses_local_variables),
+            (Workaround::SpeculatedDivision, flat.lane_hints),
             (Workaround::ShortOffsets, is_intel_gpu),
             (Workaround::CeilSign, is_intel_gpu),
             (Workaround::StackCalls, flat.doubles == Doubles::Emulated),

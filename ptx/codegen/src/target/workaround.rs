@@ -7,12 +7,9 @@ use super::Properties;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub enum Workaround {
-    /// Intel's CPU runtime, 2026: its vectoriser misjudges how some values differ between
-    /// work-items.
-    Vectoriser,
-    /// Intel's CPU runtime, 2026: it forgets that a pointer which it has kept across a barrier
-    /// leads to a local variable, and moves loads of that variable past stores.
-    LocalVariables,
+    /// Intel's CPU runtime, 2026: it drops the test of a divisor that is not 0 in a branch, and then
+    /// divides before the branch.
+    SpeculatedDivision,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: global accesses get 32-bit offsets by default.
     ShortOffsets,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: `ceil` of a double in (-1, -0] gives +0.
@@ -31,9 +28,8 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 7] = [
-        Self::Vectoriser,
-        Self::LocalVariables,
+    pub(super) const ALL: [Self; 6] = [
+        Self::SpeculatedDivision,
         Self::ShortOffsets,
         Self::CeilSign,
         Self::StackCalls,
@@ -43,7 +39,8 @@ impl Workaround {
 
     pub(super) fn affects(self, device: &Properties) -> bool {
         match self {
-            Self::Vectoriser | Self::LocalVariables => device.is_intel_cpu(),
+            Self::SpeculatedDivision => device.is_intel_cpu(),
+
             Self::ShortOffsets | Self::CeilSign => device.is_intel_gpu(),
             Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
             Self::EmulatedDoubles | Self::TrailingZeros => device.has_old_intel_driver(),

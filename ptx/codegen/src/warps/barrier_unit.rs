@@ -1,14 +1,19 @@
-//! Block barriers in the scheduled form. As on NVIDIA's hardware they count whole warps.
+//! Barriers for a part of the block. As on NVIDIA's hardware they count whole warps.
 //!
 //! Once all running lanes of a warp wait at a barrier, one of them files a request. Thread 0
 //! settles the requests in the next round, and the lanes read its verdict. Requests are filed and
 //! verdicts read after a round's first work-group barrier; thread 0 works before it.
 
-use ptx_ir::{Barrier, Builder, Thread, Type, Unary, Value, Variable};
+use ptx_ir::abi::Implicit;
+use ptx_ir::{Access, Barrier, Builder, Space, Thread, Type, Unary, Value, Variable};
 
-use super::wait_table::{Outcome, Post, SHORT_ROWS, Wait, WaitTable};
-use crate::legalise::thread_ids::threads_per_block;
+use super::plan::{find_counted_barrier, is_barrier};
+use crate::compilation::{Compilation, Table};
+use crate::legalise::thread_ids::{linear_block_id, threads_per_block};
 
+const ROWS: u32 = 7;
+const ROW_WORDS: u32 = 32;
+const TABLE_BYTES: u32 = 4 * ROWS * ROW_WORDS;
 const BARRIERS: u32 = 16;
 
 /// The row with each warp's request: none, [`DEAD`], or the fields below.
@@ -28,8 +33,59 @@ const NUMBER_SHIFT: u32 = 4;
 const WARPS_SHIFT: u32 = 8;
 const VOTES_SHIFT: u32 = 16;
 
-pub(crate) struct BarrierUnit {
-    table: WaitTable,
+/// Makes room for the table, if the kernel needs one.
+pub(crate) fn reserve_table(compilation: &mut Compilation) {
+    let Compilation { function, variant, .. } = &*compilation;
+    let is_forced = variant.force_scheduled && function.contains(is_barrier);
+    if !is_forced && find_counted_barrier(function, variant.shape()).is_none() {
+        return;
+    }
+    let offset = compilation.shared_bytes.next_multiple_of(4);
+    let end = offset.saturating_add(TABLE_BYTES);
+    if compilation.has_shared_room(end) {
+        compilation.shared_bytes = end;
+        compilation.barrier_table = Some(Table::Shared { offset });
+    } else {
+        compilation.interface.scratch_bytes_per_block = TABLE_BYTES;
+        compilation.barrier_table = Some(Table::Scratch);
+    }
+}
+
+impl Table {
+    fn word(self, b: &Builder, row: u32, index: Value) -> (Access, Value) {
+        let within = b.add(b.shl(index, 2), 4 * row * ROW_WORDS);
+        match self {
+            Self::Shared { offset } => (Access::weak(Space::Shared), b.add(within, offset)),
+            Self::Scratch => {
+                let start =
+                    b.add(b.implicit(Implicit::Scratch), b.mul(linear_block_id(b), TABLE_BYTES));
+                (Access::GLOBAL, b.offset_by(start, within))
+            }
+        }
+    }
+
+    fn get(self, b: &Builder, row: u32, index: Value) -> Value {
+        let (access, address) = self.word(b, row, index);
+        b.load(access, Type::I32, address)
+    }
+
+    fn set(self, b: &Builder, row: u32, index: Value, value: Value) {
+        let (access, address) = self.word(b, row, index);
+        b.store(access, address, value);
+    }
+}
+
+/// A lane's request, and masks of the lanes of its warp.
+pub(super) struct Arrival {
+    pub(super) request: Value,
+    /// Those that are at a barrier.
+    pub(super) present: Value,
+    pub(super) alive: Value,
+    pub(super) votes: Value,
+}
+
+pub(super) struct BarrierUnit {
+    table: Table,
     /// The thread's warp has filed the request that it waits on.
     filed: Variable,
 }
@@ -43,16 +99,16 @@ fn in_thread_zero(b: &Builder, body: impl FnOnce()) {
 }
 
 impl BarrierUnit {
-    pub(crate) fn start(b: &Builder, table: WaitTable) -> Self {
+    pub(super) fn start(b: &Builder, table: Table) -> Self {
         in_thread_zero(b, || {
-            b.for_each(32, |index| {
-                (0..SHORT_ROWS).for_each(|row| table.set(b, row, index, b.u32(0)))
+            b.for_each(ROW_WORDS, |index| {
+                (0..ROWS).for_each(|row| table.set(b, row, index, b.u32(0)))
             });
         });
         Self { table, filed: b.variable_with(b.bool(false)) }
     }
 
-    pub(crate) fn request(b: &Builder, barrier: Barrier, number: Value, threads: Value) -> Value {
+    pub(super) fn request(b: &Builder, barrier: Barrier, number: Value, threads: Value) -> Value {
         let flags = if barrier == Barrier::Arrive { FILED } else { FILED | WAITS };
         let warps = field(b, b.add(threads, 31), 5, 6);
         b.or(
@@ -62,18 +118,12 @@ impl BarrierUnit {
     }
 
     /// Takes a thread's part. Returns whether it may go on, and how many threads voted yes.
-    pub(crate) fn attend(
-        &self,
-        b: &Builder,
-        mine: Post,
-        outcome: &Outcome,
-        request: Value,
-    ) -> (Value, Value) {
-        let table = self.table;
+    pub(super) fn attend(&self, b: &Builder, arrival: &Arrival) -> (Value, Value) {
+        let (table, &Arrival { request, present, alive, votes }) = (self.table, arrival);
         let warp = b.shr_unsigned(b.thread(Thread::Linear), 5);
         let number = field(b, request, NUMBER_SHIFT, 4);
         let released = b.variable_with(b.bool(false));
-        let at_barrier = b.eq(mine.wait, Wait::Barrier.code());
+
         b.if_else(
             b.read(self.filed),
             || {
@@ -83,11 +133,12 @@ impl BarrierUnit {
                 b.write(self.filed, b.not(b.read(released)));
             },
             || {
-                let gathered = b.and(at_barrier, outcome.ready);
+                let gathered = b.and(b.eq(present, alive), b.test_bit(present, b.lane()));
                 b.write(self.filed, gathered);
-                let votes = b.shl(b.unary(Unary::CountOnes, outcome.votes), VOTES_SHIFT);
-                let is_last = b.eq(b.shr_unsigned(outcome.partners, b.lane()), 1);
-                let speaks = b.and(is_last, b.or(gathered, b.eq(outcome.gone, u32::MAX)));
+                let votes = b.shl(b.unary(Unary::CountOnes, votes), VOTES_SHIFT);
+                let is_last = b.eq(b.shr_unsigned(present, b.lane()), 1);
+                let reports_exit = b.and(b.eq(alive, 0), b.eq(b.lane(), 0));
+                let speaks = b.or(b.and(gathered, is_last), reports_exit);
                 b.if_then(speaks, || {
                     table.set(b, REQUESTS, warp, b.select(gathered, b.or(request, votes), DEAD))
                 });
@@ -96,7 +147,7 @@ impl BarrierUnit {
         (b.read(released), table.get(b, RESULTS, number))
     }
 
-    pub(crate) fn settle(&self, b: &Builder) {
+    pub(super) fn settle(&self, b: &Builder) {
         in_thread_zero(b, || {
             let warps = b.shr_unsigned(b.add(threads_per_block(b), 31), 5);
             let running = b.variable_with(warps);

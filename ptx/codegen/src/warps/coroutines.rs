@@ -1,188 +1,358 @@
-//! The scheduled form, which needs nothing of a device but barriers that all threads reach.
+//! Cuts a kernel at each point where lanes may suspend, and puts it under the [`Scheduler`].
 //!
-//! The kernel is cut at each point where a thread can wait. In each round, the threads that are
-//! ready run to their next such point and post what they wait for. After a barrier each reads the
-//! posts of its warp, to see whether its partners have all arrived or exited.
+//! ```text
+//! x = shuffle mask, v, lane     if mask names a live lane that is not active:
+//!                                 save what is live, post the shuffle, stop
+//!                               resumed:
+//!                                 restore, x = what the scheduler found
+//!                               else:
+//!                                 x = shuffle mask, v, lane
+//! ```
 
-use ptx_ir::analysis::{Cfg, Loops};
+use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Facts, Loops, Uniformity};
 use ptx_ir::{
-    Barrier, Binary, Block, Builder, Function, Group, Op, Terminator, Type, Value, Variable, Warp,
+    Barrier, Binary, Block, Builder, Conversion, Function, Group, Op, Terminator, Type, Value,
+    Variable, WARP_SIZE, Warp,
 };
 
-use super::barrier_unit::BarrierUnit;
-use super::wait_table::{Post, Wait, WaitTable};
+use super::plan::{Plan, is_simultaneous};
+use super::scheduler::{Meeting, Scheduler};
+use super::spill::{self, Point, Storage};
+use crate::compilation::Compilation;
 use crate::edit::{build, rewrite};
-use crate::interface::Interface;
-use crate::legalise::frames::spill;
-use crate::legalise::traps::has_faulted;
-use crate::opt::mem2reg::{live_at, mem2reg};
-use crate::opt::reg2mem::{carry_in_variables, reg2mem};
-use crate::opt::simplify_cfg::drop_unreachable;
+use crate::legalise::frames::LOCAL;
+use crate::opt::mem2reg::mem2reg;
+use crate::opt::reg2mem::reg2mem;
+use crate::target::Warps;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A value that outlives a round needs a phi with an entry for every wait. With more entries than
-/// this in all, such values go to memory, or translating and building take quadratic time.
+/// Beyond this many saves and restores, and one for each instruction, values become resident.
+const SPARE_SAVES: usize = 2000;
+/// A slot in a variable needs a phi with an entry for each point. With more entries than this in
+/// all, the slots are in memory, or translating and building take quadratic time.
 const MAX_PHI_ENTRIES: usize = 4096;
 
-/// What a thread carries from round to round, beside the kernel's own values.
-struct State {
-    /// The number of the place where it goes on.
-    resume_at: Variable,
-    ready: Variable,
-    wait: Variable,
-    mask: Variable,
-    value: Variable,
-    /// The lane that a shuffle reads.
-    source: Variable,
-    /// What the operation that it waited for gives.
-    result: Variable,
+pub(crate) fn suspend(compilation: &mut Compilation) {
+    let plan = Plan::of(compilation);
+    compilation.interface.form = plan.form.clone();
+    compilation.is_coroutine = plan.is_coroutine;
+    if !plan.is_coroutine {
+        return;
+    }
+    let function = &mut compilation.function;
+    let tests = insert_tests(function, &plan);
+    let points = spill::isolate_points(function, |value, op| {
+        plan.barriers.contains(&value) || op == Op::Yield || tests.parked.contains_key(&value)
+    });
+    let uniform = recompute_and_find_uniform(compilation, &plan, &points);
+    let ops = points.iter().map(|point| compilation.function[point.op].op).collect();
+    let meeting = match (compilation.barrier_table, compilation.target.features.warps) {
+        (Some(table), _) => Meeting::Counted(table),
+        (None, Warps::Linear) => Meeting::Block,
+        (None, Warps::Absent) => Meeting::Warp,
+    };
+    let scheduler = Scheduler::new(&mut compilation.function, ops, meeting);
+    let resumption = |point: &Point| {
+        let original = tests.parked.get(&point.original).unwrap_or(&point.original);
+        match compilation.function[point.op].op {
+            _ if plan.joining.contains(original) => Resumption::Whole,
+            Op::Warp(Warp::Align { .. }) => Resumption::Mixed,
+            _ => Resumption::Alike(None),
+        }
+    };
+    let mut resumptions: Vec<Resumption> = points.iter().map(resumption).collect();
+    // A CPU's vectors hardly stay in registers anyway, and restoring them would need many phis.
+    let is_on_cpu = compilation.target.features.warps == Warps::Absent;
+    let prefers_memory = |value, number| is_on_cpu && !uniform.contains_key(&(value, number));
+    carry_values(compilation, &points, prefers_memory, |b, number, value, loaded| {
+        let is_result = value == points[number].op;
+        let own = if is_result { result_of(b, value, &scheduler) } else { loaded };
+        match uniform.get(&(value, number)) {
+            Some(&facts) => resumptions[number].make_uniform(b, own, facts, &scheduler),
+            None => own,
+        }
+    });
+    rewire(&mut compilation.function, &points, &resumptions, &tests, &scheduler);
 }
 
-pub(crate) fn transform(function: &mut Function, table: WaitTable, interface: &mut Interface) {
-    drop_unreachable(function);
-    reg2mem(function);
-    let positions = Loops::of(&Cfg::of(function));
-    let mut reductions = Vec::new();
-    for value in function.body_values() {
-        match function[value].op {
-            Op::Warp(Warp::Reduce(op)) if !reductions.contains(&op) => reductions.push(op),
-            _ => {}
+struct Tests {
+    /// For each copy of a warp operation that parks its lanes, the original.
+    parked: FxHashMap<Value, Value>,
+    /// Instructions that stand for the live lanes, until there is a scheduler to ask.
+    alive: FxHashSet<Value>,
+}
+
+fn insert_tests(function: &mut Function, plan: &Plan) -> Tests {
+    let mut tests = Tests { parked: FxHashMap::default(), alive: FxHashSet::default() };
+    rewrite(function, |b, site| {
+        plan.tested.contains(&site.value).then_some(())?;
+        let ty = b.ty(site.value);
+        let mask = site.args.first().copied().unwrap_or_else(|| b.u32(u32::MAX));
+        let [alive, active] = [(); 2].map(|()| b.group(Group::ActiveLanes, &[]));
+        tests.alive.insert(alive);
+        let perform = || {
+            let result = b.emit(site.op, ty, &site.args);
+            (result, if ty == Type::Void { mask } else { result })
+        };
+        let park = || {
+            let (op, result) = perform();
+            tests.parked.insert(op, site.value);
+            result
+        };
+        let is_missing = b.ne(b.and(b.and(mask, alive), b.not(active)), 0);
+        Some(b.choose(is_missing, Type::I32, park, || perform().1))
+    });
+    mem2reg(function);
+    tests
+}
+
+/// A CPU's code is only fast if uniform and affine values are still seen to be so after a point.
+/// Returns the values that are to be made uniform again, each with the number of its point.
+fn recompute_and_find_uniform(
+    compilation: &mut Compilation,
+    plan: &Plan,
+    points: &[Point],
+) -> FxHashMap<(Value, usize), Facts> {
+    if compilation.target.features.warps == Warps::Linear {
+        spill::rematerialise(&mut compilation.function, points, |_| false);
+        return FxHashMap::default();
+    }
+    let cfg = Cfg::of(&compilation.function);
+    let loops = Loops::of(&cfg);
+    let ops: FxHashSet<Value> = points.iter().map(|point| point.op).collect();
+    let analyse = |compilation: &Compilation, visit: &mut dyn FnMut(&Function, &Uniformity)| {
+        let given = Assumptions {
+            shape: compilation.variant.shape(),
+            lanes: WARP_SIZE,
+            widest: Agreement::Warp,
+            // The active lanes decide only whether to suspend, which changes no value.
+            is_simultaneous: &|value| {
+                compilation.function[value].op == Op::Group(Group::ActiveLanes)
+                    || !ops.contains(&value) && is_simultaneous(compilation, &plan.split, value)
+            },
+        };
+        visit(&compilation.function, &Uniformity::of(&compilation.function, &cfg, &loops, given));
+    };
+    let mut stepping = FxHashSet::default();
+    analyse(compilation, &mut |function, uniformity| {
+        stepping = stepping_values(function, &loops, uniformity)
+    });
+    spill::rematerialise(&mut compilation.function, points, |value| stepping.contains(&value));
+    let mut uniform = FxHashMap::default();
+    analyse(compilation, &mut |function, uniformity| {
+        for (value, numbers) in spill::live_across(function, points) {
+            let facts = numbers
+                .into_iter()
+                .map(|it| ((value, it), uniformity.facts(value, points[it].resume)));
+            uniform.extend(
+                facts.filter(|(_, facts)| facts.is_uniform() && !function[value].ty.is_vector()),
+            );
+        }
+    });
+    uniform
+}
+
+/// The affine values that are not uniform, and the addresses that are sums of such.
+fn stepping_values(
+    function: &Function,
+    loops: &Loops,
+    uniformity: &Uniformity,
+) -> FxHashSet<Value> {
+    use Binary::{Add, Mul, Shl, Sub};
+    let mut stepping = FxHashSet::default();
+    for &value in loops.order().iter().flat_map(|&block| &function[block].body) {
+        let facts = uniformity.at_definition(value);
+        let is_linear = matches!(
+            function[value].op,
+            Op::Binary(Add | Sub | Mul | Shl)
+                | Op::Convert(Conversion::SignExtend | Conversion::ZeroExtend)
+        );
+        let is_known =
+            |arg: &Value| stepping.contains(arg) || !uniformity.at_definition(*arg).is_varying();
+        let is_address = is_linear
+            && function[value].ty == Type::I64
+            && function[value].args.iter().all(is_known);
+        if !facts.is_uniform() && (!facts.is_varying() || is_address) {
+            stepping.insert(value);
         }
     }
-    let has_barriers = function.contains(|op| matches!(op, Op::Barrier(_)));
-    // Lanes that only keep in step take their turns in this order.
-    let mut turns = vec![0; function.instructions.len()];
-    let in_order = positions.order().iter().flat_map(|&block| &function[block].body);
-    (0..).zip(in_order).for_each(|(turn, value)| turns[value.index()] = turn);
+    stepping
+}
 
+/// Which of the lanes that are ready at a point go on together.
+#[derive(Clone, Copy)]
+enum Resumption {
+    /// All, and they agree on uniform values.
+    Whole,
+    /// All, whatever their values.
+    Mixed,
+    /// Those that agree with the first on uniform values. The condition says who does.
+    Alike(Option<Value>),
+}
+
+impl Resumption {
+    fn make_uniform(
+        &mut self,
+        b: &Builder,
+        own: Value,
+        facts: Facts,
+        scheduler: &Scheduler,
+    ) -> Value {
+        let (ty, bits) = (b.ty(own), to_bits(b, own));
+        let first = match (&self, b.ty(bits)) {
+            (Self::Mixed, _) => return own,
+            (_, Type::I32) => scheduler.broadcast(b, bits),
+            _ => {
+                b.pack(&[0, 1].map(|half| scheduler.broadcast(b, b.unpack(bits, Type::I32, half))))
+            }
+        };
+        if let Self::Alike(agrees) = self {
+            *agrees = Some(b.and(b.eq(bits, first), agrees.unwrap_or_else(|| b.bool(true))));
+        }
+        let alignment = u64::MAX.checked_shl(facts.zeros()).unwrap_or(0);
+        from_bits(b, b.and(first, alignment), ty)
+    }
+}
+
+/// A scalar as an `I32` or an `I64`.
+fn to_bits(b: &Builder, value: Value) -> Value {
+    match b.ty(value) {
+        Type::Bool => b.bool_to_int(value, Type::I32),
+        ty => b.resize_unsigned(b.bits_of(value), Type::int(ty.bits().max(32))),
+    }
+}
+
+fn from_bits(b: &Builder, bits: Value, ty: Type) -> Value {
+    match ty {
+        Type::Bool => b.ne(bits, 0),
+        _ => b.bitcast(b.resize_unsigned(bits, ty.as_int()), ty),
+    }
+}
+
+fn result_of(b: &Builder, op: Value, scheduler: &Scheduler) -> Value {
+    let result = scheduler.result(b);
+    if b.op(op) == Op::Barrier(Barrier::Any) { b.ne(result, 0) } else { result }
+}
+
+fn carry_values(
+    compilation: &mut Compilation,
+    points: &[Point],
+    prefers_memory: impl Fn(Value, usize) -> bool,
+    restore: impl FnMut(&Builder, usize, Value, Value) -> Value,
+) {
+    let function = &mut compilation.function;
+    let mut live = spill::live_across(function, points);
+    let ops: FxHashSet<Value> = points.iter().map(|point| point.op).collect();
+    live.sort_by_key(|(_, numbers)| numbers.len());
+    let mut budget = SPARE_SAVES + function.body_values().count();
+    let (saved, resident): (Vec<_>, Vec<_>) = live.into_iter().partition(|(value, numbers)| {
+        if ops.contains(value) || numbers.iter().all(|&number| prefers_memory(*value, number)) {
+            return ops.contains(value);
+        }
+        budget = budget.saturating_sub(numbers.len());
+        budget > 0
+    });
+    let mut memory = LocalMemory(&mut compilation.interface.local_bytes);
+    let resident: Vec<Value> = resident.iter().map(|it| it.0).collect();
+    spill::make_resident(function, &resident, &mut memory);
+
+    let mut counts = vec![0; points.len()];
+    saved.iter().flat_map(|it| &it.1).for_each(|&number| counts[number] += 1);
+    let phi_entries = counts.into_iter().max().unwrap_or(0) * points.len();
+    if compilation.target.features.warps == Warps::Linear && phi_entries <= MAX_PHI_ENTRIES {
+        spill::save_at_points(function, points, &saved, &mut Registers, restore);
+    } else {
+        spill::save_at_points(function, points, &saved, &mut memory, restore);
+    }
+}
+
+struct Registers;
+
+impl Storage for Registers {
+    type Slot = Variable;
+
+    fn allocate(&mut self, b: &Builder, ty: Type) -> Variable {
+        b.variable(ty)
+    }
+
+    fn store(&self, b: &Builder, slot: Variable, value: Value) {
+        b.write(slot, value);
+    }
+
+    fn load(&self, b: &Builder, slot: Variable, _: Type) -> Value {
+        b.read(slot)
+    }
+}
+
+/// The size of a thread's local memory, which grows by each slot.
+struct LocalMemory<'a>(&'a mut u32);
+
+impl Storage for LocalMemory<'_> {
+    type Slot = u32;
+
+    fn allocate(&mut self, _: &Builder, ty: Type) -> u32 {
+        let bytes = ty.bytes().max(4);
+        *self.0 = self.0.next_multiple_of(bytes) + bytes;
+        *self.0 - bytes
+    }
+
+    fn store(&self, b: &Builder, slot: u32, value: Value) {
+        b.store(
+            LOCAL,
+            b.u32(slot),
+            if b.ty(value).is_vector() { value } else { to_bits(b, value) },
+        );
+    }
+
+    fn load(&self, b: &Builder, slot: u32, ty: Type) -> Value {
+        match ty.is_vector() {
+            true => b.load(LOCAL, ty, b.u32(slot)),
+            false => from_bits(b, b.load(LOCAL, Type::int(ty.bits().max(32)), b.u32(slot)), ty),
+        }
+    }
+}
+
+/// Makes each point stop at the scheduler, and be reached only from there.
+fn rewire(
+    function: &mut Function,
+    points: &[Point],
+    resumptions: &[Resumption],
+    tests: &Tests,
+    scheduler: &Scheduler,
+) {
+    let numbers: FxHashMap<Value, u32> = points.iter().map(|point| point.op).zip(1..).collect();
+    rewrite(function, |b, site| {
+        if tests.alive.contains(&site.value) {
+            return Some(scheduler.alive(b));
+        }
+        scheduler.post(b, site.op, &site.args, *numbers.get(&site.value)?);
+        Some(if site.op == Op::Barrier(Barrier::Any) { b.bool(false) } else { b.u32(0) })
+    });
+    reg2mem(function);
     let start = function.add_block();
     function[start] = std::mem::take(&mut function[Block::ENTRY]);
-    let [resume_at, wait, mask, value, source, result] =
-        [(); 6].map(|()| function.add_variable(Type::I32));
-    let state = State {
-        resume_at,
-        ready: function.add_variable(Type::Bool),
-        wait,
-        mask,
-        value,
-        source,
-        result,
-    };
-    let round_end = function.add_block();
-    let mut resumptions = vec![start];
-    rewrite(function, |b, site| {
-        let wait = match site.op {
-            Op::Warp(Warp::ActiveMask | Warp::Converge) => Wait::Turn(turns[site.value.index()]),
-            Op::Warp(Warp::Reduce(op)) => {
-                Wait::Reduce(reductions.iter().position(|&known| known == op)? as u32)
-            }
-            Op::Warp(op) => Wait::Partners(op),
-            Op::Barrier(_) => Wait::Barrier,
-            Op::Yield => Wait::Nothing,
-            _ => return None,
-        };
-        state.describe_wait(b, wait, site.op, &site.args);
-        b.write(state.resume_at, resumptions.len() as u32);
-        b.jump(round_end);
-        b.switch_to(b.new_block());
-        resumptions.push(b.current_block());
-        if site.op == Op::Yield {
-            // The thread that it waits for may have trapped.
-            b.if_then(has_faulted(b), || b.terminate(Terminator::Exit));
-        }
-        let result = b.read(state.result);
-        Some(if site.op == Op::Barrier(Barrier::Any) { b.ne(result, 0) } else { result })
-    });
-
     let blocks = function.block_ids();
     build(function, |b| {
+        let stopped = b.new_block();
         for block in blocks {
             if b.function()[block].terminator == Terminator::Exit {
                 b.switch_to(block);
-                b.write(state.wait, Wait::Exited.code());
-                b.write(state.mask, 0);
-                b.jump(round_end);
+                scheduler.post_exit(b);
+                b.jump(stopped);
+            }
+        }
+        for (point, resumption) in points.iter().zip(resumptions) {
+            b.switch_to(point.leave);
+            b.jump(stopped);
+            if let Resumption::Alike(Some(agrees)) = *resumption {
+                let next = b.function()[point.resume].terminator.targets()[0];
+                b.switch_to(point.resume);
+                b.branch(agrees, next, stopped);
             }
         }
         b.switch_to(Block::ENTRY);
-        run_rounds(b, &state, table, &resumptions, round_end, &reductions, has_barriers);
+        let resumes: Vec<Block> = points.iter().map(|point| point.resume).collect();
+        scheduler.run(b, start, &resumes, stopped);
     });
-    let own = resume_at.index()..function.variables.len();
-    carry_in_variables(function);
-    let mut lasting = live_at(function, round_end);
-    // Intel's CPU optimiser makes the rounds endless if their own state is in memory.
-    lasting.retain(|variable| interface.unoptimised || !own.contains(&variable.index()));
-    if lasting.len() * resumptions.len() > MAX_PHI_ENTRIES {
-        spill(function, &lasting, &mut interface.local_bytes);
-    }
     mem2reg(function);
-}
-
-impl State {
-    fn describe_wait(&self, b: &Builder, wait: Wait, op: Op, args: &[Value]) {
-        b.write(self.wait, wait.code());
-        let (mask, value) = match (op, args) {
-            (Op::Barrier(barrier), &[number, threads, predicate]) => {
-                b.write(self.source, BarrierUnit::request(b, barrier, number, threads));
-                (b.u32(u32::MAX), predicate)
-            }
-            (_, &[mask, value, source]) => {
-                b.write(self.source, source);
-                (mask, value)
-            }
-            (_, &[mask, value]) => (mask, value),
-            (_, &[mask]) => (mask, b.u32(0)),
-            _ => (b.u32(0), b.u32(0)),
-        };
-        b.write(self.mask, mask);
-        b.write(
-            self.value,
-            if b.ty(value) == Type::Bool { b.bool_to_int(value, Type::I32) } else { value },
-        );
-    }
-}
-
-fn run_rounds(
-    b: &Builder,
-    state: &State,
-    table: WaitTable,
-    resumptions: &[Block],
-    round_end: Block,
-    reductions: &[Binary],
-    has_barriers: bool,
-) {
-    let barrier_unit = has_barriers.then(|| BarrierUnit::start(b, table));
-    b.write(state.ready, b.bool(true));
-    b.repeat_while(|| {
-        let dispatch = b.new_block();
-        b.branch(b.read(state.ready), dispatch, round_end);
-        b.switch_to(dispatch);
-        let cases = (1..).zip(resumptions[1..].iter().copied()).collect();
-        b.terminate(Terminator::Switch {
-            selector: b.read(state.resume_at),
-            cases,
-            default: resumptions[0],
-        });
-
-        b.switch_to(round_end);
-        let mine =
-            Post { wait: b.read(state.wait), mask: b.read(state.mask), value: b.read(state.value) };
-        table.post(b, mine);
-        barrier_unit.iter().for_each(|barrier_unit| barrier_unit.settle(b));
-        b.group(Group::Barrier, &[]);
-
-        let outcome = table.survey(b, mine, b.read(state.source), reductions);
-        b.write(state.ready, outcome.ready);
-        b.write(state.result, outcome.result);
-        if let Some(barrier_unit) = &barrier_unit {
-            let (released, votes) = barrier_unit.attend(b, mine, &outcome, b.read(state.source));
-            b.if_then(b.eq(mine.wait, Wait::Barrier.code()), || {
-                b.write(state.ready, released);
-                b.write(state.result, votes);
-            });
-        }
-        b.group(Group::Barrier, &[]);
-        // Intel's CPU compiler miscompiles this loop if a flag in memory ends it.
-        b.group(Group::Any, &[b.ne(mine.wait, Wait::Exited.code())])
-    });
-    b.terminate(Terminator::Exit);
 }

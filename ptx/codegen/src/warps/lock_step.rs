@@ -1,94 +1,198 @@
-//! Keeps the lanes of a warp in step where code relies on that without saying so.
+//! Keeps the shared accesses of a warp in order, wherever two of its lanes may meet at them.
+//!
+//! ```text
+//! store s[lane], x        store s[lane], x
+//!                         subgroup_barrier
+//! y = load s[lane + 1]    y = load s[lane + 1]
+//! ```
 
-use ptx_ir::analysis::{Cfg, Loops, Strides};
-use ptx_ir::{Access, Function, Op, Semantics, Space, Type, Warp};
-use rustc_hash::FxHashSet;
+use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, defining_blocks};
+use ptx_ir::{Binary, Block, BlockShape, Function, Group, Op, Space, Type, Value, WARP_SIZE, Warp};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Variant;
-use crate::edit::rewrite;
+use crate::edit::{build, rewrite};
+use crate::opt::known_bits::KnownBits;
 
-pub(crate) fn mark_lock_step(function: &mut Function, variant: &Variant) {
-    let threads = variant.shape().threads();
-    if threads != Some(1) {
-        mark_volatile_accesses(function);
+/// With more accesses than this since the lanes were last ordered, they count as reaching anywhere.
+const MAX_UNORDERED: usize = 64;
+
+pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape) {
+    let footprints = footprints(function, shape);
+    if !footprints.values().any(|it| it.is_write) {
+        return;
     }
-    if matches!(threads, Some(2..=32)) {
-        protect_broadcasts(function);
-    }
-}
-
-/// Older code synchronises a warp through volatile shared memory alone, so such accesses count as
-/// warp operations.
-fn mark_volatile_accesses(function: &mut Function) {
-    let generic_may_be_shared = function.contains(|op| op == Op::ToGeneric(Space::Shared));
-    rewrite(function, |b, site| {
-        let Some(Access { space, semantics: Semantics::Volatile }) = site.op.access() else {
-            return None;
-        };
-        (space == Space::Shared || space == Space::Generic && generic_may_be_shared).then(|| {
-            b.warp(Warp::Converge, &[]);
-            let access = b.emit(site.op, b.ty(site.value), &site.args);
-            if matches!(site.op, Op::Store(_)) {
-                b.warp(Warp::Converge, &[]);
-            }
-            access
-        })
-    });
-}
-
-/// In a block of one warp, all lanes read a shared word and one then overwrites it, with no barrier
-/// between. That is a race, but one that NVIDIA's hardware never loses.
-fn protect_broadcasts(function: &mut Function) {
     let cfg = Cfg::of(function);
-    let strides = Strides::of(function, &cfg, &Loops::of(&cfg));
-    let mut early_stores = FxHashSet::default();
-    // Each entry is a block, and whether such a word may have been read since the lanes last met.
-    let mut pending: Vec<_> = cfg.reverse_postorder().iter().map(|&block| (block, false)).collect();
-    let mut is_entered_reading = vec![false; cfg.size()];
-    while let Some((block, mut is_reading)) = pending.pop() {
-        for &value in &function[block].body {
-            match function[value].op {
-                Op::Load(Access { space: Space::Shared, .. }) => {
-                    is_reading |= strides.is_uniform(function[value].args[0]);
-                }
-                Op::Store(Access { space: Space::Shared, .. }) => {
-                    early_stores.extend(std::mem::take(&mut is_reading).then_some(value));
-                }
-                Op::Barrier(_) | Op::Warp(Warp::Sync | Warp::Converge) => is_reading = false,
-                _ => {}
-            }
-        }
-        for &next in cfg.successors(block).iter().filter(|_| is_reading) {
-            if !std::mem::replace(&mut is_entered_reading[next.index()], true) {
-                pending.push((next, true));
-            }
-        }
-    }
+    let loops = Loops::of(&cfg);
+    let given = Assumptions {
+        shape,
+        lanes: WARP_SIZE,
+        widest: Agreement::Warp,
+        is_simultaneous: &|_| false,
+    };
+    let search = Search {
+        function,
+        loops: &loops,
+        uniformity: Uniformity::of(function, &cfg, &loops, given),
+        defining_blocks: defining_blocks(function),
+        footprints,
+    };
+    let late = search.accesses_that_must_wait(&cfg);
     rewrite(function, |b, site| {
-        if early_stores.contains(&site.value) {
-            b.warp(Warp::Converge, &[]);
+        if late.contains(&site.value) {
+            b.group(Group::SubgroupBarrier, &[b.group(Group::ActiveLanes, &[])]);
         }
         None
     });
 }
 
-/// All lanes of a warp in lock step may run the same code on the same memory, as if they were one
-/// thread. So none may write until the others have done the reads that come before.
-pub(crate) fn converge_before_writes(function: &mut Function) {
-    for block in function.block_ids() {
-        let mut may_have_read = true;
-        for value in std::mem::take(&mut function[block].body) {
-            let op = function[value].op;
-            if op.access().is_some_and(|access| access.space != Space::Local) {
-                if may_have_read && !matches!(op, Op::Load(_)) {
-                    let location = function[value].location;
-                    let meeting =
-                        function.create(Op::Warp(Warp::Converge), Type::Void, &[], location);
-                    function[block].body.push(meeting);
-                }
-                may_have_read = !matches!(op, Op::Store(_));
+/// The bytes that an access covers: `size` of them from `root + constant`, all in `start..end`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Footprint {
+    is_write: bool,
+    root: Option<Value>,
+    constant: i64,
+    size: i64,
+    start: i64,
+    end: i64,
+}
+
+impl Footprint {
+    fn anywhere(is_write: bool) -> Self {
+        Self { is_write, root: None, constant: 0, size: 0, start: 0, end: i64::MAX }
+    }
+}
+
+fn footprints(function: &mut Function, shape: BlockShape) -> FxHashMap<Value, Footprint> {
+    let values: Vec<Value> = function.body_values().collect();
+    let mut known = KnownBits::new(function, shape);
+    let mut footprints = FxHashMap::default();
+    build(function, |b| {
+        for value in values {
+            known.learn(b, value);
+            let op = b.op(value);
+            if op.access().is_none_or(|access| access.space != Space::Shared) {
+                continue;
             }
-            function[block].body.push(value);
+            let address = b.arg(value, 0);
+            let added = (b.op(address) == Op::Binary(Binary::Add))
+                .then(|| b.as_constant(b.arg(address, 1)));
+            let (root, constant) = match (b.as_constant(address), added.flatten()) {
+                (Some(bits), _) => (b.u32(0), Type::I32.signed(bits)),
+                (_, Some(bits)) => (b.arg(address, 0), Type::I32.signed(bits)),
+                _ => (address, 0),
+            };
+            let is_write = !matches!(op, Op::Load(_));
+            let size = i64::from(b.ty(if is_write { b.arg(value, 1) } else { value }).bytes());
+            let (start, end) = match i32::try_from(known.of(b, root).most) {
+                Ok(most) => (constant, constant + i64::from(most) + size),
+                Err(_) => (0, i64::MAX),
+            };
+            footprints.insert(
+                value,
+                Footprint { is_write, root: Some(root), constant, size, start, end },
+            );
         }
+    });
+    footprints
+}
+
+struct Search<'a> {
+    function: &'a Function,
+    loops: &'a Loops,
+    uniformity: Uniformity<'a>,
+    defining_blocks: Vec<Block>,
+    footprints: FxHashMap<Value, Footprint>,
+}
+
+/// Returns whether that changed anything.
+fn remember(unordered: &mut Vec<Footprint>, access: Footprint) -> bool {
+    let anywhere = Footprint::anywhere(access.is_write);
+    if unordered.contains(&access) || unordered.contains(&anywhere) {
+        return false;
+    }
+    if unordered.len() < MAX_UNORDERED {
+        unordered.push(access);
+    } else {
+        unordered.retain(|other| other.is_write != access.is_write);
+        unordered.push(anywhere);
+    }
+    true
+}
+
+impl Search<'_> {
+    fn accesses_that_must_wait(&self, cfg: &Cfg) -> FxHashSet<Value> {
+        let mut late = FxHashSet::default();
+        let mut at_start = vec![Vec::new(); cfg.size()];
+        let mut pending: std::collections::BTreeSet<usize> =
+            (0..self.loops.order().len()).collect();
+        while let Some(position) = pending.pop_first() {
+            let block = self.loops.order()[position];
+            let mut unordered = at_start[block.index()].clone();
+            for &value in &self.function[block].body {
+                self.step(value, block, &mut unordered, &mut late);
+            }
+            for &next in cfg.successors(block) {
+                let repeats = self.loops.position(next) <= position;
+                let is_redefined = |root: &Value| {
+                    repeats && self.loops.contains(next, self.defining_blocks[root.index()])
+                };
+                for &access in &unordered {
+                    let access = Footprint {
+                        root: access.root.filter(|root| !is_redefined(root)),
+                        ..access
+                    };
+                    if remember(&mut at_start[next.index()], access) {
+                        pending.insert(self.loops.position(next));
+                    }
+                }
+            }
+        }
+        late
+    }
+
+    fn step(
+        &self,
+        value: Value,
+        block: Block,
+        unordered: &mut Vec<Footprint>,
+        late: &mut FxHashSet<Value>,
+    ) {
+        let Some(&access) = self.footprints.get(&value) else {
+            let orders_all = match self.function[value].op {
+                Op::Barrier(_) | Op::Warp(Warp::Align { orders_memory: true }) => true,
+                Op::Warp(Warp::Sync) => {
+                    self.function.as_constant(self.function[value].args[0]) == Some(u32::MAX.into())
+                }
+                _ => false,
+            };
+            return unordered.retain(|_| !orders_all);
+        };
+        if late.contains(&value)
+            || unordered.iter().any(|earlier| self.lanes_may_meet(earlier, &access, block))
+        {
+            late.insert(value);
+            unordered.clear();
+        }
+        remember(unordered, access);
+    }
+
+    fn lanes_may_meet(&self, first: &Footprint, second: &Footprint, block: Block) -> bool {
+        if !first.is_write && !second.is_write
+            || first.end <= second.start
+            || second.end <= first.start
+        {
+            return false;
+        }
+        let Some(root) = first.root.filter(|_| first.root == second.root) else { return true };
+        let facts = self.uniformity.facts(root, block);
+        let starts =
+            || self.uniformity.offsets(facts).iter().map(|&it| Type::I32.signed(it)).enumerate();
+        let overlap = |x: i64, y: i64| x < y + second.size && y < x + first.size;
+        facts.is_varying()
+            || starts().any(|(lane, x)| {
+                starts().any(|(other, y)| {
+                    lane != other && overlap(x + first.constant, y + second.constant)
+                })
+            })
     }
 }

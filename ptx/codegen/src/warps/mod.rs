@@ -1,12 +1,17 @@
-//! Suspension and reconvergence, for every kind of device.
+//! The model of warps that all targets share.
+//!
+//! A warp's lanes run in lock step and reconverge as early as they can. Where that may not be enough,
+//! because lanes or warps may have to wait for each other, the kernel becomes a coroutine: it tests
+//! as it runs whether they really must, and only then suspends them.
 
-pub(crate) mod barrier_unit;
-pub(crate) mod choose;
+mod barrier_unit;
 pub(crate) mod coroutines;
 pub(crate) mod lock_step;
-pub(crate) mod pairing;
-pub(crate) mod predicate;
-pub(crate) mod regions;
-pub(crate) mod speculate;
-pub(crate) mod wait_table;
-pub(crate) mod waits;
+pub(crate) mod native;
+mod pairing;
+pub(crate) mod plan;
+mod scheduler;
+pub(crate) mod spill;
+pub(crate) mod yields;
+
+pub(crate) use barrier_unit::reserve_table;

@@ -1,41 +1,110 @@
-//! Checks that each warp operation finds its partners at the same instruction at the same time,
-//! which is all that sub-groups offer.
+//! Finds the barriers and warp operations whose partners may be at another instruction, or at the
+//! same one at another time.
 //!
 //! An operation that some lanes run without the others is sound if its mask cannot name those
 //! others, or if they come to no operation of its kind: then they exit, or the kernel would hang
 //! on NVIDIA's hardware too.
 
-use ptx_ir::analysis::{Agreement, Uniformity, defining_blocks};
-use ptx_ir::{Binary, Block, Function, Op, Terminator, Unary, Value, Warp};
+use ptx_ir::abi::Implicit;
+use ptx_ir::analysis::{Agreement, Cfg, Divergence, Uniformity, defining_blocks};
+use ptx_ir::{Binary, Block, Function, Op, Space, Terminator, Unary, Value, Warp};
+use rustc_hash::FxHashSet;
 
-use super::choose::{Kernel, is_barrier};
+const MAX_MASK_DEPTH: u32 = 8;
 
-/// A bit for each kind of operation that waits for partners of the same kind.
-fn kind(op: Op) -> u8 {
+/// A set of the kinds of operation that wait for partners of the same kind.
+type Kinds = u8;
+
+const SYNC: Kinds = 1;
+const BARRIER: Kinds = 32;
+const ALIGN: Kinds = 64;
+/// A write that other threads can read. It waits for nobody, but must precede its thread's exit.
+const WRITE: Kinds = 128;
+
+fn kind(op: Op) -> Kinds {
     match op {
-        Op::Warp(Warp::Sync) => 1,
+        Op::Warp(Warp::Sync) => SYNC,
         Op::Warp(Warp::Shuffle) => 2,
         Op::Warp(Warp::Ballot) => 4,
         Op::Warp(Warp::Match) => 8,
         Op::Warp(Warp::Reduce(_)) => 16,
+        Op::Barrier(_) => BARRIER,
+        Op::Warp(Warp::Align { .. }) => ALIGN,
+        Op::Store(access) | Op::Atomic(_, access) if access.space != Space::Local => WRITE,
         _ => 0,
     }
 }
 
-/// For each block, the kinds that can be reached from its start before any block barrier.
-fn kinds_ahead(kernel: &Kernel) -> Vec<u8> {
-    let mut ahead = vec![0; kernel.cfg.size()];
-    let mut is_open = vec![true; kernel.cfg.size()];
-    for &block in kernel.cfg.reverse_postorder() {
-        let ops = kernel.function[block].body.iter().map(|&value| kernel.function[value].op);
-        ahead[block.index()] =
-            ops.take_while(|&op| !is_barrier(op)).fold(0, |kinds, op| kinds | kind(op));
-        is_open[block.index()] = kernel.find(block, is_barrier).is_none();
+#[derive(Default)]
+pub(super) struct Pairing {
+    /// The warp operations whose partners may have taken another branch.
+    pub(super) contested: FxHashSet<Value>,
+    /// For each block: lanes of a warp may run it while others wait somewhere else.
+    pub(super) is_unordered: Vec<bool>,
+    /// A barrier that some threads may leave out on their way to the exit.
+    pub(super) skipped_barrier: Option<Value>,
+    /// A barrier that some threads may reach while others are at another.
+    pub(super) unpaired_barrier: Option<Value>,
+    /// The barriers before which other lanes of the warp may still have work to do.
+    pub(super) dividing: FxHashSet<Value>,
+}
+
+impl Pairing {
+    pub(super) fn of(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Self {
+        let own = kinds_in_blocks(function, cfg);
+        let judge = Judge {
+            function,
+            cfg,
+            ahead: kinds_ahead(cfg, &own, |_| true),
+            before_barrier: kinds_before_barrier(function, cfg, &own),
+            own,
+            defining_blocks: defining_blocks(function),
+        };
+        let mut pairing = Self { is_unordered: vec![false; cfg.size()], ..Self::default() };
+        for &branch in cfg.reverse_postorder() {
+            let Some(divergence) = uniformity.divergence(branch) else { continue };
+            let splits_warps = uniformity.branch(branch) == Agreement::Thread;
+            judge.check_barriers(branch, divergence, splits_warps, &mut pairing);
+            if splits_warps {
+                judge.check_warp_ops(branch, divergence, &mut pairing);
+            }
+        }
+        pairing
     }
-    let mut pending = kernel.cfg.reverse_postorder().to_vec();
+}
+
+/// A thread that is bound to trap writes nothing that matters.
+fn kinds_in_blocks(function: &Function, cfg: &Cfg) -> Vec<Kinds> {
+    let reports_fault = |&value: &Value| {
+        matches!(function[value].op, Op::Store(_))
+            && function[function[value].args[0]].op == Op::Implicit(Implicit::Signals)
+    };
+    let mut is_doomed = vec![true; cfg.size()];
+    let mut pending: Vec<Block> = function
+        .block_ids()
+        .filter(|&block| function[block].terminator == Terminator::Exit)
+        .collect();
+
     while let Some(block) = pending.pop() {
-        for &source in kernel.cfg.predecessors(block) {
-            if is_open[source.index()] && ahead[block.index()] & !ahead[source.index()] != 0 {
+        if is_doomed[block.index()] && !function[block].body.iter().any(reports_fault) {
+            is_doomed[block.index()] = false;
+            pending.extend(cfg.predecessors(block));
+        }
+    }
+    let kinds = |block: Block| {
+        let all = function[block].body.iter().fold(0, |all, &it| all | kind(function[it].op));
+        if is_doomed[block.index()] { all & !WRITE } else { all }
+    };
+    function.block_ids().map(kinds).collect()
+}
+
+/// For each block, the kinds that can be reached from its start through open blocks.
+fn kinds_ahead(cfg: &Cfg, own: &[Kinds], is_open: impl Fn(Block) -> bool) -> Vec<Kinds> {
+    let mut ahead = own.to_vec();
+    let mut pending = cfg.reverse_postorder().to_vec();
+    while let Some(block) = pending.pop() {
+        for &source in cfg.predecessors(block) {
+            if is_open(source) && ahead[block.index()] & !ahead[source.index()] != 0 {
                 ahead[source.index()] |= ahead[block.index()];
                 pending.push(source);
             }
@@ -44,100 +113,113 @@ fn kinds_ahead(kernel: &Kernel) -> Vec<u8> {
     ahead
 }
 
-pub(crate) fn check_pairing(kernel: &Kernel, uniformity: &Uniformity) -> Result<(), String> {
-    let function = kernel.function;
-    let (ahead, defining_blocks) = (kinds_ahead(kernel), defining_blocks(function));
-    let waiting_ops =
-        |block: Block| function[block].body.iter().copied().filter(|&v| kind(function[v].op) != 0);
-    let waiting_ops: Vec<Vec<Value>> =
-        function.block_ids().map(|block| waiting_ops(block).collect()).collect();
-    for &branch in kernel.cfg.reverse_postorder() {
-        let Some(divergence) = uniformity.divergence(branch) else { continue };
-        let level = uniformity.branch_level(branch);
-        let (mut seen, mut contested) = (0, 0);
-        for side in kernel.cfg.successors(branch) {
-            contested |= seen & ahead[side.index()];
-            seen |= ahead[side.index()];
+fn kinds_before_barrier(function: &Function, cfg: &Cfg, own: &[Kinds]) -> Vec<Kinds> {
+    let first_kinds = |block: Block| {
+        let kinds = function[block].body.iter().map(|&value| kind(function[value].op));
+        kinds.take_while(|&it| it != BARRIER).fold(0, |all, it| all | it) & own[block.index()]
+    };
+    let first: Vec<Kinds> = function.block_ids().map(first_kinds).collect();
+    kinds_ahead(cfg, &first, |block| own[block.index()] & BARRIER == 0)
+}
+
+struct Judge<'a> {
+    function: &'a Function,
+    cfg: &'a Cfg,
+    own: Vec<Kinds>,
+    ahead: Vec<Kinds>,
+    before_barrier: Vec<Kinds>,
+    defining_blocks: Vec<Block>,
+}
+
+impl Judge<'_> {
+    fn sides<'s>(&'s self, branch: Block, kinds: &'s [Kinds]) -> impl Iterator<Item = Kinds> + 's {
+        self.cfg.successors(branch).iter().map(|side| kinds[side.index()])
+    }
+
+    fn ops_apart<'s>(
+        &'s self,
+        divergence: &'s Divergence,
+        kinds: Kinds,
+    ) -> impl Iterator<Item = Value> + 's {
+        let blocks = divergence.apart.iter().filter(move |it| self.own[it.index()] & kinds != 0);
+        let values = blocks.flat_map(|&block| self.function[block].body.iter().copied());
+        values.filter(move |&value| kind(self.function[value].op) & kinds != 0)
+    }
+
+    fn check_barriers(
+        &self,
+        branch: Block,
+        divergence: &Divergence,
+        splits_warps: bool,
+        pairing: &mut Pairing,
+    ) {
+        let Some(barrier) = self.ops_apart(divergence, BARRIER).next() else { return };
+        let count = |kinds| self.sides(branch, &self.ahead).filter(|it| it & kinds != 0).count();
+        pairing.skipped_barrier.get_or_insert(barrier);
+        if count(BARRIER) > 1 {
+            pairing.unpaired_barrier.get_or_insert(barrier);
         }
-        if level >= Agreement::WARP || contested == 0 {
-            continue;
-        }
-        let mut apart = divergence.apart.clone();
-        apart.sort_unstable();
-        let masks = Masks {
-            function,
-            uniformity,
-            defining_blocks: &defining_blocks,
-            apart: &apart,
-            branch,
-            level,
-        };
-        let mut ops = apart.iter().flat_map(|block| &waiting_ops[block.index()]);
-        let is_unsafe = |op: &&Value| {
-            kind(function[**op].op) & contested != 0
-                && !masks.stays_on_one_side(function[**op].args[0], 8)
-        };
-        if let Some(&op) = ops.find(is_unsafe) {
-            return Err(kernel.blame(
-                "warp operation",
-                op,
-                "may pair with lanes that took another branch",
-            ));
+        if splits_warps && count(BARRIER | WRITE) > 1 {
+            pairing.dividing.extend(self.ops_apart(divergence, BARRIER));
         }
     }
-    Ok(())
+
+    fn check_warp_ops(&self, branch: Block, divergence: &Divergence, pairing: &mut Pairing) {
+        if self.sides(branch, &self.ahead).filter(|it| it & !WRITE != 0).count() > 1 {
+            divergence.apart.iter().for_each(|block| pairing.is_unordered[block.index()] = true);
+        }
+        let (mut seen, mut contested) = (0, 0);
+        for kinds in self.sides(branch, &self.before_barrier) {
+            let kinds = if kinds & WRITE != 0 { kinds | SYNC } else { kinds };
+            contested |= seen & kinds;
+            seen |= kinds;
+        }
+        let masks = Masks { judge: self, divergence, branch };
+        let is_contested =
+            |&op: &Value| !masks.stays_on_one_side(self.function[op].args[0], MAX_MASK_DEPTH);
+        pairing
+            .contested
+            .extend(self.ops_apart(divergence, contested & !(ALIGN | WRITE)).filter(is_contested));
+    }
 }
 
 /// Judges masks against one branch.
 struct Masks<'a> {
-    function: &'a Function,
-    uniformity: &'a Uniformity<'a>,
-    defining_blocks: &'a [Block],
-    /// Sorted.
-    apart: &'a [Block],
+    judge: &'a Judge<'a>,
+    divergence: &'a Divergence,
     branch: Block,
-    level: Agreement,
 }
 
 impl Masks<'_> {
     /// Whether all lanes of a mask took the same side of the branch. A mask names its own lane.
     fn stays_on_one_side(&self, mask: Value, depth: u32) -> bool {
-        let args = &self.function[mask].args;
+        let function = self.judge.function;
+        let args = &function[mask].args;
         let stays = |index: usize| depth > 0 && self.stays_on_one_side(args[index], depth - 1);
-        match self.function[mask].op {
-            Op::Constant(lanes) => fits_group(
-                lanes >> (lanes.trailing_zeros() >> self.level.0 << self.level.0).min(63),
-                self.level,
-            ),
+        match function[mask].op {
+            Op::Constant(lanes) => lanes.is_power_of_two(),
             Op::Warp(Warp::ActiveMask) => {
-                self.apart.binary_search(&self.defining_blocks[mask.index()]).is_ok()
+                self.divergence.contains(self.judge.defining_blocks[mask.index()])
             }
             Op::Warp(Warp::Ballot) => self.is_condition(args[1]) || stays(0),
             Op::Warp(Warp::Match) => stays(0),
             Op::Unary(Unary::Not) => {
-                let inverse = &self.function[args[0]];
+                let inverse = &function[args[0]];
                 inverse.op == Op::Warp(Warp::Ballot) && self.is_condition(inverse.args[1])
             }
             Op::Binary(Binary::And) => stays(0) || stays(1),
-            Op::Binary(Binary::Shl) => {
-                let group = Agreement(self.level.0.min(self.uniformity.zeros(args[1])));
-                self.function.as_constant(args[0]).is_some_and(|lanes| fits_group(lanes, group))
-            }
+            Op::Binary(Binary::Shl) => function.as_constant(args[0]) == Some(1),
             Op::Select => stays(1) && stays(2),
             _ => false,
         }
     }
 
     fn is_condition(&self, predicate: Value) -> bool {
-        let Terminator::Branch { condition, .. } = self.function[self.branch].terminator else {
+        let function = self.judge.function;
+        let Terminator::Branch { condition, .. } = function[self.branch].terminator else {
             return false;
         };
-        let negated = self.function[predicate].op == Op::Unary(Unary::Not);
-        predicate == condition || negated && self.function[predicate].args[0] == condition
+        let negated = function[predicate].op == Op::Unary(Unary::Not);
+        predicate == condition || negated && function[predicate].args[0] == condition
     }
-}
-
-/// Whether all these lanes are in the first group at a level below the warp's.
-fn fits_group(lanes: u64, level: Agreement) -> bool {
-    lanes >> (1 << level.0) == 0
 }

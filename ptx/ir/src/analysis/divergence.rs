@@ -1,4 +1,5 @@
-//! Where threads that part at a branch can be apart, and where they meet again.
+//! Divergence propagation: the region in which threads that diverge at a branch can be apart, and
+//! where they reconverge.
 
 use std::cell::Cell;
 use std::cmp::Reverse;
@@ -12,16 +13,22 @@ use crate::Block;
 /// The consequences of threads taking different ways at one branch.
 #[derive(Default)]
 pub struct Divergence {
-    /// Blocks that some of the threads run without the others.
+    /// The blocks that some of the threads run without the others, sorted.
     pub apart: Vec<Block>,
     /// Blocks that the threads can reach by different edges.
     pub joins: Vec<Block>,
-    /// Loops that the threads can leave in different rounds.
+    /// Loops that the threads can leave in different iterations.
     pub loops: Vec<Block>,
 }
 
+impl Divergence {
+    pub fn contains(&self, block: Block) -> bool {
+        self.apart.binary_search(&block).is_ok()
+    }
+}
+
 /// Follows branches through reducible control flow whose loops have one latch each.
-pub struct DivergencePropagator<'a> {
+pub(super) struct DivergencePropagator<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     /// The blocks that may still be visited. It keeps the time linear in the size of the function.
@@ -29,16 +36,15 @@ pub struct DivergencePropagator<'a> {
 }
 
 impl<'a> DivergencePropagator<'a> {
-    pub fn new(cfg: &'a Cfg, loops: &'a Loops) -> Self {
-        Self { cfg, loops, budget: Cell::new(2_000_000 + 100 * cfg.size()) }
+    pub(super) fn new(cfg: &'a Cfg, loops: &'a Loops) -> Self {
+        Self { cfg, loops, budget: Cell::new(4_000_000 + 100 * cfg.size()) }
     }
 
-    /// Threads that leave the `relevant` blocks count as gone. Gives nothing once over budget.
-    pub fn trace(&self, branch: Block, relevant: &[bool]) -> Option<Divergence> {
+    /// Gives nothing once over budget.
+    pub(super) fn trace(&self, branch: Block) -> Option<Divergence> {
         let mut walk = Walk {
             propagator: self,
             branch,
-            relevant,
             labels: FxHashMap::default(),
             pending: BinaryHeap::new(),
             repeating: None,
@@ -48,6 +54,8 @@ impl<'a> DivergencePropagator<'a> {
         loop {
             walk.leave_repeated_loop()?;
             if walk.pending.len() <= 1 {
+                walk.found.apart.sort_unstable();
+                walk.found.apart.dedup();
                 return Some(walk.found);
             }
             self.spend(1)?;
@@ -69,7 +77,7 @@ type Label = (Block, Block);
 struct Walk<'a> {
     propagator: &'a DivergencePropagator<'a>,
     branch: Block,
-    relevant: &'a [bool],
+
     labels: FxHashMap<Block, Label>,
     /// The positions of labelled blocks that are not yet visited.
     pending: BinaryHeap<Reverse<usize>>,
@@ -81,9 +89,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn follow(&mut self, from: Block, to: Block, label: Label) {
         let loops = self.propagator.loops;
-        if !self.relevant[to.index()] {
-            return;
-        }
+
         if loops.position(to) <= loops.position(from) {
             if loops.contains(to, self.branch) {
                 self.repeating = Some(to);

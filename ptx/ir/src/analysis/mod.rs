@@ -1,26 +1,26 @@
 //! Facts about a function, computed without changing it.
 
-mod active_threads;
+mod affine;
 mod cfg;
 mod components;
 mod divergence;
 mod dominators;
+mod liveness;
 mod loops;
 mod provenance;
 mod spin_loops;
-mod strides;
 mod uniformity;
 
-pub use active_threads::{Threads, active_threads};
+pub use affine::{Agreement, Facts};
 pub use cfg::Cfg;
 pub use components::components;
-pub use divergence::{Divergence, DivergencePropagator};
+pub use divergence::Divergence;
 pub use dominators::Dominators;
+pub use liveness::live_into;
 pub use loops::{Loops, is_reducible, latches};
 pub use provenance::reach;
 pub use spin_loops::{SpinLoop, spin_loops};
-pub use strides::Strides;
-pub use uniformity::{Agreement, Uniformity};
+pub use uniformity::{Assumptions, Uniformity};
 
 use crate::{Block, Function};
 

@@ -1,278 +1,290 @@
-//! Which threads are sure to compute the same value.
+//! Uniformity analysis: which threads are sure to compute the same value, or values that differ by
+//! constants, and which are sure to be at a place together.
+//!
+//! Control flow must be reducible, with one latch for each loop and one exit.
 
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::{Cfg, Divergence, DivergencePropagator, Loops, defining_blocks};
-use crate::{
-    Barrier, Binary, Block, BlockShape, Comparison, Conversion, Function, Op, Semantics, Space,
-    Thread, Value, Warp,
-};
+use super::affine::{Agreement, Facts, Tables};
+use super::divergence::DivergencePropagator;
+use super::{Cfg, Divergence, Loops, defining_blocks};
+use crate::{Barrier, Block, BlockShape, Function, Group, Op, Space, Thread, Type, Value, Warp};
 
-/// The threads that agree on a value, as far as they compute it together. Up to [`Agreement::WARP`],
-/// level `n` stands for aligned groups of `2^n` lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Agreement(pub u32);
+const MAX_SWEEPS: usize = 60;
 
-impl Agreement {
-    pub const THREAD: Self = Self(0);
-    pub const WARP: Self = Self(5);
-    /// The whole block, unless other blocks write what it reads.
-    pub const BLOCK_WITHOUT_RACES: Self = Self(6);
-    pub const BLOCK: Self = Self(7);
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Facts {
-    level: Agreement,
-    /// Within aligned groups of `2^lane_bits` lanes the value counts up from a multiple of that.
-    lane_bits: u32,
-    /// At least this many low bits are 0.
-    zeros: u32,
-}
-
-impl Facts {
-    const BEST: Self = Self { level: Agreement::BLOCK, lane_bits: 5, zeros: 64 };
-
-    fn at(level: Agreement) -> Self {
-        Self { level, lane_bits: 0, zeros: 0 }
-    }
-
-    fn meet(self, other: Self) -> Self {
-        Self {
-            level: self.level.min(other.level),
-            lane_bits: self.lane_bits.min(other.lane_bits),
-            zeros: self.zeros.min(other.zeros),
-        }
-    }
-
-    /// The facts about a value that differs between groups of threads at this level anyway.
-    fn limited_to(self, level: Agreement) -> Self {
-        self.meet(Self { level, lane_bits: level.0, zeros: 64 })
-    }
-
-    /// The groups within which adding `step` to this value, or comparing with it, carries nothing
-    /// into or out of the lane bits.
-    fn aligned_with(self, step: Self) -> u32 {
-        self.lane_bits.min(step.zeros).min(step.level.0)
-    }
+#[derive(Clone, Copy)]
+pub struct Assumptions<'a> {
+    pub shape: BlockShape,
+    /// The number of threads that run in lock step: a power of two, up to 32.
+    pub lanes: u32,
+    /// Agreement beyond this is of no interest.
+    pub widest: Agreement,
+    /// Whether the active lanes run this impure instruction at one moment, and with no partners at
+    /// another instruction, and so see one state.
+    pub is_simultaneous: &'a dyn Fn(Value) -> bool,
 }
 
 pub struct Uniformity<'a> {
     function: &'a Function,
     loops: &'a Loops,
-    shape: BlockShape,
     defining_blocks: Vec<Block>,
-    facts: Vec<Facts>,
-    /// For each block, the threads that are sure to enter it by the same edge.
-    entries: Vec<Agreement>,
-    /// For each loop, the threads that are sure to leave it in the same round.
+    facts: Vec<Option<Facts>>,
+    tables: Tables,
+    /// For each phi, the threads that are sure to take the same argument.
+    choices: Vec<Agreement>,
+    /// For each loop, the threads that are sure to leave it in the same iteration.
     departures: Vec<Agreement>,
-    divergences: FxHashMap<Block, Divergence>,
+    /// For each block, the threads that are sure to run it together.
+    presence: Vec<Agreement>,
+    divergences: FxHashMap<Block, (Agreement, Divergence)>,
+    is_tangled: bool,
 }
 
 impl<'a> Uniformity<'a> {
-    /// Analyses the `relevant` blocks, which include all that lead to one. Gives nothing if that
-    /// would take too long.
-    pub fn of(
-        function: &'a Function,
-        cfg: &Cfg,
-        loops: &'a Loops,
-        propagator: &DivergencePropagator,
-        relevant: &[bool],
-        shape: BlockShape,
-    ) -> Option<Self> {
-        let start = |op| match op {
-            Op::Constant(bits) => {
-                Facts { zeros: bits.trailing_zeros(), ..Facts::at(Agreement::BLOCK) }
-            }
-            _ => Facts::BEST,
-        };
-        let mut this = Self {
+    pub fn of(function: &'a Function, cfg: &Cfg, loops: &'a Loops, given: Assumptions) -> Self {
+        let start = |agreement| Self {
             function,
             loops,
-            shape,
             defining_blocks: defining_blocks(function),
-            facts: function.instructions.iter().map(|instruction| start(instruction.op)).collect(),
-            entries: vec![Agreement::BLOCK; cfg.size()],
-            departures: vec![Agreement::BLOCK; cfg.size()],
+            facts: function.instructions.iter().map(|it| constant_facts(it.op, it.ty)).collect(),
+            tables: Tables::new(given.lanes),
+            choices: vec![agreement; function.instructions.len()],
+            departures: vec![agreement; cfg.size()],
+            presence: vec![agreement; cfg.size()],
             divergences: FxHashMap::default(),
+            is_tangled: agreement == Agreement::Thread,
         };
-        const MAX_SWEEPS: usize = 100;
+        let mut optimistic = start(Agreement::Block);
+        if optimistic.solve(cfg, given).is_some() {
+            return optimistic;
+        }
+        let mut pessimistic = start(Agreement::Thread);
+        loops.order().iter().for_each(|&block| _ = pessimistic.update_values(block, given));
+        pessimistic
+    }
+
+    /// Following the branches would have taken too long, so every phi counts as varying.
+    pub fn is_tangled(&self) -> bool {
+        self.is_tangled
+    }
+
+    /// The facts of a value where it is defined.
+    pub fn at_definition(&self, value: Value) -> Facts {
+        self.facts[value.index()].unwrap_or(Facts::VARYING)
+    }
+
+    /// The facts of a value that is used in a block.
+    pub fn facts(&self, value: Value, block: Block) -> Facts {
+        let left = self.loops_left(value, block);
+        left.fold(self.at_definition(value), |facts, it| {
+            facts.limited_to(self.departures[it.index()])
+        })
+    }
+
+    /// What each lane adds to the base.
+    pub fn offsets(&self, facts: Facts) -> &[u64] {
+        self.tables.offsets(facts)
+    }
+
+    /// The outermost loop between a value and its use that lanes may leave in different iterations.
+    pub fn divergent_loop_left(&self, value: Value, block: Block) -> Option<Block> {
+        self.loops_left(value, block).filter(|&header| self.has_divergent_exit(header)).last()
+    }
+
+    pub fn has_divergent_exit(&self, header: Block) -> bool {
+        self.departures[header.index()] == Agreement::Thread
+    }
+
+    /// The threads that leave a block by the same edge.
+    pub fn branch(&self, block: Block) -> Agreement {
+        let condition = self.function[block].terminator.args().first();
+        condition.map_or(Agreement::Block, |&condition| self.facts(condition, block).agreement())
+    }
+
+    /// The threads that run a block all together, or not at all.
+    pub fn presence(&self, block: Block) -> Agreement {
+        self.presence[block.index()]
+    }
+
+    /// What follows from a branch on which threads may disagree.
+    pub fn divergence(&self, branch: Block) -> Option<&Divergence> {
+        Some(&self.divergences.get(&branch)?.1)
+    }
+
+    fn loops_left(&self, value: Value, block: Block) -> impl Iterator<Item = Block> {
+        let around = self.loops.around(self.defining_blocks[value.index()]);
+        around.take_while(move |&header| !self.loops.contains(header, block))
+    }
+
+    fn solve(&mut self, cfg: &Cfg, given: Assumptions) -> Option<()> {
+        let propagator = DivergencePropagator::new(cfg, self.loops);
         for _ in 0..MAX_SWEEPS {
             let mut changed = false;
-            for &block in loops.order().iter().filter(|block| relevant[block.index()]) {
-                changed |= this.update_values(block);
-                changed |= this.update_branch(block, propagator, relevant)?;
+            for &block in self.loops.order() {
+                changed |= self.update_values(block, given);
+                if self.branch(block) < given.widest {
+                    changed |= self.update_branch(block, &propagator)?;
+                }
             }
             if !changed {
-                return Some(this);
+                return Some(());
             }
         }
         None
     }
 
-    /// The threads that agree on a value that they use in a block.
-    pub fn level(&self, value: Value, block: Block) -> Agreement {
-        let level = self.facts_in(value, block).level;
-        let one_warp = self.shape.threads().is_some_and(|threads| threads <= 32);
-        if one_warp && level == Agreement::WARP { Agreement::BLOCK_WITHOUT_RACES } else { level }
-    }
-
-    /// The threads that leave a block by the same edge.
-    pub fn branch_level(&self, block: Block) -> Agreement {
-        let condition = self.function[block].terminator.args().first();
-        condition.map_or(Agreement::BLOCK, |&condition| self.level(condition, block))
-    }
-
-    /// What follows from a relevant branch on which the block may disagree.
-    pub fn divergence(&self, branch: Block) -> Option<&Divergence> {
-        self.divergences.get(&branch)
-    }
-
-    /// The number of low bits that are known to be 0.
-    pub fn zeros(&self, value: Value) -> u32 {
-        self.facts[value.index()].zeros
-    }
-
-    fn facts_in(&self, value: Value, block: Block) -> Facts {
-        let left = self
-            .loops
-            .around(self.defining_blocks[value.index()])
-            .take_while(|&l| !self.loops.contains(l, block));
-        left.fold(self.facts[value.index()], |facts, l| {
-            facts.limited_to(self.departures[l.index()])
-        })
-    }
-
-    fn update_values(&mut self, block: Block) -> bool {
-        let mut changed = false;
-        for &value in self.function[block].phis.iter().chain(&self.function[block].body) {
+    fn update_values(&mut self, block: Block, given: Assumptions) -> bool {
+        let (function, mut changed) = (self.function, false);
+        for &value in function[block].phis.iter().chain(&function[block].body) {
             let old = self.facts[value.index()];
-            self.facts[value.index()] = old.meet(self.transfer(value, block));
+            if old == Some(Facts::VARYING) {
+                continue;
+            }
+            let new = self.transfer(value, block, given);
+            self.facts[value.index()] =
+                Some(old.map_or(new, |old| old.meet(new, function[value].ty)));
             changed |= self.facts[value.index()] != old;
         }
         changed
     }
 
-    fn update_branch(
-        &mut self,
-        block: Block,
-        propagator: &DivergencePropagator,
-        relevant: &[bool],
-    ) -> Option<bool> {
-        let level = self.branch_level(block);
-        if level == Agreement::BLOCK {
+    fn update_branch(&mut self, branch: Block, propagator: &DivergencePropagator) -> Option<bool> {
+        let agreement = self.branch(branch);
+        let (applied, divergence) = match self.divergences.entry(branch) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert((Agreement::Block, propagator.trace(branch)?)),
+        };
+        if std::mem::replace(applied, agreement) == agreement {
             return Some(false);
         }
-        let divergence = match self.divergences.entry(block) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => unknown.insert(propagator.trace(block, relevant)?),
-        };
-        let mut changed = false;
-        for (levels, blocks) in
-            [(&mut self.entries, &divergence.joins), (&mut self.departures, &divergence.loops)]
-        {
-            for block in blocks {
-                changed |= level < levels[block.index()];
-                levels[block.index()] = level.min(levels[block.index()]);
+        let lower = |known: &mut Agreement| *known = agreement.min(*known);
+        divergence.apart.iter().for_each(|block| lower(&mut self.presence[block.index()]));
+        divergence.loops.iter().for_each(|header| lower(&mut self.departures[header.index()]));
+        let is_concerned = |source: &Block| *source == branch || divergence.contains(*source);
+        for &join in &divergence.joins {
+            let data = &self.function[join];
+            for &phi in &data.phis {
+                let incoming = data.phi_sources.iter().zip(&self.function[phi].args);
+                let mut args = incoming.filter(|(source, _)| is_concerned(source)).map(|it| it.1);
+                let first = args.next();
+                if args.any(|arg| Some(arg) != first) {
+                    lower(&mut self.choices[phi.index()]);
+                }
             }
         }
-        Some(changed)
+        Some(true)
     }
 
-    fn transfer(&self, value: Value, block: Block) -> Facts {
-        let instruction = &self.function[value];
-        let arg = |index: usize| self.facts_in(instruction.args[index], block);
-        let all = (0..instruction.args.len()).map(arg).fold(Facts::BEST, Facts::meet);
-        let constant = || self.function.as_constant(instruction.args[1]);
-        match instruction.op {
-            Op::Phi => all.limited_to(self.entries[block.index()]),
-            Op::Select => arg(1).meet(arg(2)).limited_to(arg(0).level),
-            Op::Convert(Conversion::Truncate | Conversion::ZeroExtend | Conversion::SignExtend) => {
-                all
+    fn transfer(&mut self, value: Value, block: Block, given: Assumptions) -> Facts {
+        let function = self.function;
+        let (op, ty) = (function[value].op, function[value].ty);
+        // A phi's argument on a back edge has no facts in the first sweep.
+        let visited = function[value].args.iter().filter(|arg| self.facts[arg.index()].is_some());
+        let args: SmallVec<[Facts; 4]> = visited.map(|&arg| self.facts(arg, block)).collect();
+        let within =
+            |index: usize, most: Agreement| Facts::uniform(args[index].agreement().min(most));
+        let is_simultaneous = || (given.is_simultaneous)(value);
+        match op {
+            Op::Phi => {
+                let common = args.iter().copied().reduce(|a, b| a.meet(b, ty));
+                common.unwrap_or(Facts::VARYING).limited_to(self.choices[value.index()])
             }
-            Op::Binary(op) => binary(op, arg(0), arg(1), constant()),
-            Op::Compare(comparison) => {
-                let constants =
-                    [0, 1].map(|side| self.function.as_constant(instruction.args[side]));
-                Facts::at(all.level.max(compare(comparison, [arg(0), arg(1)], constants)))
+            Op::Select if args[0].is_uniform() => {
+                args[1].meet(args[2], ty).limited_to(args[0].base)
             }
-            Op::Thread(query) => self.thread(query),
-            Op::Load(access) => Facts::at(all.level.min(match (access.space, access.semantics) {
-                (Space::Parameter, _) | (Space::Global, Semantics::ReadOnly) => Agreement::BLOCK,
-                (Space::Shared, Semantics::Weak) => Agreement::BLOCK,
-                (Space::Global, Semantics::Weak) => Agreement::BLOCK_WITHOUT_RACES,
-                _ => Agreement::THREAD,
-            })),
-            Op::Warp(Warp::ActiveMask) => Facts::at(Agreement::WARP),
-            Op::Warp(Warp::Shuffle) => {
-                Facts::at(arg(1).level.max(arg(2).level).min(Agreement::WARP))
+            Op::Thread(query) => self.thread(query, given.shape),
+            Op::Lane => self.counting(1).with_low_bits(ty, 64, 0).limited_to(Agreement::Warp),
+            Op::Load(_) if op.is_pure() => within(0, Agreement::Block),
+            Op::Load(access) if is_simultaneous() => within(
+                0,
+                match access.space {
+                    Space::Local | Space::Generic => Agreement::Thread,
+                    _ if access.is_volatile() => Agreement::Warp,
+                    Space::Shared => Agreement::Block,
+                    _ => Agreement::BlockWithoutRaces,
+                },
+            ),
+            Op::Clock
+            | Op::Warp(Warp::ActiveMask)
+            | Op::Group(Group::ActiveLanes | Group::Ballot)
+                if is_simultaneous() =>
+            {
+                Facts::uniform(Agreement::Warp)
             }
-            Op::Warp(Warp::Ballot | Warp::Reduce(_)) => {
-                Facts::at(arg(0).level.min(Agreement::WARP))
+            // A lane that takes no part may be read only if the result is ignored.
+            Op::Warp(Warp::Shuffle) | Op::Group(Group::Shuffle)
+                if args[1].is_uniform() && is_simultaneous() =>
+            {
+                args[1]
             }
-            Op::Barrier(Barrier::Count | Barrier::Any) => Facts::at(Agreement::BLOCK),
-            op if op.is_pure() => Facts::at(all.level),
-            _ => Facts::at(Agreement::THREAD),
+            Op::Warp(Warp::Shuffle) | Op::Group(Group::Shuffle) => within(2, Agreement::Warp),
+            Op::Warp(Warp::Ballot | Warp::Reduce(_)) => within(0, Agreement::Warp),
+            Op::Barrier(Barrier::Count | Barrier::Any)
+                if function.as_constant(function[value].args[1]) == Some(0) =>
+            {
+                Facts::uniform(Agreement::Block)
+            }
+            Op::Barrier(_) => Facts::uniform(Agreement::Warp),
+            _ if op.is_pure() || op == Op::PtrAdd => {
+                let from = function[value].args.first().map_or(ty, |&first| function[first].ty);
+                self.tables.transfer(op, from, ty, &args)
+            }
+            _ => Facts::VARYING,
         }
     }
 
-    fn thread(&self, query: Thread) -> Facts {
-        // The power of two in the number of threads for which the ids from this axis on are equal.
-        let stride_bits = |axis: u8| {
-            let sizes = (0..axis).map(|lower| self.shape.size(lower));
-            sizes.map(|size| size.map_or(0, u32::trailing_zeros)).sum::<u32>().min(5)
-        };
-        let counting = |lane_bits| Facts { lane_bits, ..Facts::at(Agreement::THREAD) };
-        match query {
-            Thread::Linear => counting(5),
-            Thread::Id(0) if self.shape.has_one_row() => counting(5),
-            Thread::Id(0) => counting(stride_bits(1)),
-            Thread::Id(axis) => Facts::at(Agreement(stride_bits(axis))),
-            Thread::BlockSize(_) | Thread::BlockId(_) | Thread::GridSize(_) => {
-                Facts::at(Agreement::BLOCK)
+    /// A value that grows by one from each `stride` lanes to the next, from an aligned base.
+    fn counting(&mut self, stride: u32) -> Facts {
+        let lanes = self.tables.lanes as u32;
+        let numbers: Vec<u64> = (0..lanes).map(|lane| (lane / stride).into()).collect();
+        let facts = self.tables.affine(Agreement::Warp, Type::I32, &numbers);
+        facts.with_low_bits(Type::I32, (lanes / stride).ilog2(), 0)
+    }
+
+    fn thread(&mut self, query: Thread, shape: BlockShape) -> Facts {
+        let lanes = self.tables.lanes as u32;
+        let axis = match query {
+            Thread::Linear => return self.counting(1),
+            Thread::Id(axis) => axis,
+            Thread::BlockSize(0) if shape.whole_warp_rows => {
+                return Facts::uniform(Agreement::Block).with_low_bits(Type::I32, 5, 0);
             }
+            _ => return Facts::uniform(Agreement::Block),
+        };
+        if shape.whole_warp_rows {
+            return if axis == 0 { self.counting(1) } else { Facts::uniform(Agreement::Warp) };
+        }
+        // The numbers of threads after which this id changes, and after which it repeats.
+        let Some(stride) = (0..axis).map(|lower| shape.size(lower)).product::<Option<u32>>() else {
+            return Facts::VARYING;
+        };
+        let period = shape.size(axis).map(|size| size * stride);
+        let is_outermost = (axis + 1..3).all(|higher| shape.size(higher) == Some(1));
+        match period {
+            _ if stride % lanes == 0 => Facts::uniform(Agreement::Warp),
+            Some(period) if lanes % period == 0 => {
+                let ids: Vec<u64> =
+                    (0..lanes).map(|lane| (lane % period / stride).into()).collect();
+                self.tables.affine(Agreement::Block, Type::I32, &ids).with_low_bits(
+                    Type::I32,
+                    64,
+                    0,
+                )
+            }
+            _ if lanes % stride != 0 => Facts::VARYING,
+            _ if is_outermost || period.is_some_and(|it| it % lanes == 0) => self.counting(stride),
+            _ => Facts::VARYING,
         }
     }
 }
 
-fn binary(op: Binary, a: Facts, b: Facts, constant: Option<u64>) -> Facts {
-    let plain = Facts::at(a.level.min(b.level));
-    let without_low = |bits: u32| plain.level.max(Agreement(a.lane_bits.min(bits)));
-    let zeros = a.zeros.min(b.zeros);
-    match (op, constant) {
-        (Binary::Add | Binary::Or, _) => {
-            Facts { lane_bits: a.aligned_with(b).max(b.aligned_with(a)), zeros, ..plain }
-        }
-        (Binary::Sub, _) => Facts { lane_bits: a.aligned_with(b), zeros, ..plain },
-        (Binary::Mul, _) => Facts { zeros: (a.zeros + b.zeros).min(64), ..plain },
-        (Binary::Shl, Some(count)) => {
-            Facts { zeros: (a.zeros + count.min(64) as u32).min(64), ..plain }
-        }
-        (Binary::ShrSigned | Binary::ShrUnsigned, Some(count)) => {
-            Facts::at(without_low(count.min(64) as u32))
-        }
-        (Binary::And, Some(mask)) => Facts {
-            level: without_low(mask.trailing_zeros()),
-            lane_bits: a.lane_bits.min(mask.trailing_ones()),
-            zeros: a.zeros.max(b.zeros),
-        },
-        _ => plain,
+fn constant_facts(op: Op, ty: Type) -> Option<Facts> {
+    match op {
+        Op::Constant(_) if ty.is_vector() => Some(Facts::uniform(Agreement::Block)),
+        Op::Constant(bits) => Some(Facts::constant(bits)),
+        _ => None,
     }
-}
-
-/// `lane < 16` is the same within each half of a warp, and so is `lane <= 15`.
-fn compare(comparison: Comparison, [a, b]: [Facts; 2], constants: [Option<u64>; 2]) -> Agreement {
-    let below_boundary = |side: usize| constants[side].map_or(0, u64::trailing_ones);
-    Agreement(match comparison {
-        Comparison::LtSigned | Comparison::LtUnsigned => {
-            a.aligned_with(b).max(b.lane_bits.min(below_boundary(0)))
-        }
-        Comparison::LeSigned | Comparison::LeUnsigned => {
-            b.aligned_with(a).max(a.lane_bits.min(below_boundary(1)))
-        }
-        _ => 0,
-    })
 }

@@ -47,7 +47,11 @@ impl Builder {
     }
 
     pub fn compare(&self, comparison: Comparison, a: Value, b: impl Operand) -> Value {
-        self.emit(Op::Compare(comparison), Type::Bool, &[a, b.to_value(self, self.ty(a))])
+        self.emit(
+            Op::Compare(comparison),
+            self.ty(a).with_element(Type::Bool),
+            &[a, b.to_value(self, self.ty(a))],
+        )
     }
 
     pub fn convert(&self, conversion: Conversion, a: Value, to: Type) -> Value {
@@ -115,6 +119,11 @@ impl Builder {
     /// The bits of a float or an integer, as an integer.
     pub fn bits_of(&self, a: Value) -> Value {
         self.bitcast(a, self.ty(a).as_int())
+    }
+
+    /// The number of the lowest bit that is set, or the width.
+    pub fn trailing_zeros(&self, a: Value) -> Value {
+        self.unary(Unary::CountOnes, self.and(self.not(a), self.sub(a, 1)))
     }
 
     /// Truncates or extends an integer, as its width requires.

@@ -97,7 +97,7 @@ impl Builder {
 
     /// See [`Warp`] for the arguments.
     pub fn warp(&self, op: Warp, args: &[Value]) -> Value {
-        let ty = if matches!(op, Warp::Sync | Warp::Converge) { Type::Void } else { Type::I32 };
+        let ty = if matches!(op, Warp::Sync | Warp::Align { .. }) { Type::Void } else { Type::I32 };
         self.emit(Op::Warp(op), ty, args)
     }
 

@@ -8,16 +8,24 @@ use crate::{Binary, Builder, Comparison, Conversion, Op, Type, Unary, Value, Wor
 
 pub(super) fn fold(b: &Builder, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
     let &first = args.first()?;
+    let from = b.ty(first);
+    if op == Op::Convert(Conversion::Bitcast) && from.lanes() != ty.lanes() {
+        return cast_mask(b, first, ty);
+    }
     let constants: Option<SmallVec<[u64; 4]>> = args.iter().map(|&a| b.as_constant(a)).collect();
-    if let Some(bits) = constants.and_then(|constants| evaluate(op, b.ty(first), &constants)) {
+    if let Some(bits) = constants.and_then(|constants| evaluate(op, from.lane(), &constants)) {
         return Some(b.constant(ty, bits));
     }
     match (op, args) {
         (Op::Binary(op), &[x, y]) if !op.is_float() => binary(b, op, ty, x, y),
+        (Op::Compare(_) | Op::Convert(_), _) if ty.is_vector() => None,
         (Op::Compare(comparison), &[x, y]) => compare(b, comparison, x, y),
         (Op::Convert(conversion), &[x]) => convert(b, conversion, ty, x),
         (Op::Select, &[condition, then, otherwise]) => select(b, condition, then, otherwise),
         (Op::Unary(Unary::Not), &[x]) if b.op(x) == op => Some(b.arg(x, 0)),
+        (Op::ExtractElement(_), &[x]) if b.as_constant(x).is_some() => {
+            Some(b.constant(ty, b.as_constant(x)?))
+        }
         (Op::ExtractElement(lane), &[x]) if b.op(x) == Op::BuildVector => {
             Some(b.arg(x, lane.into()))
         }
@@ -25,9 +33,21 @@ pub(super) fn fold(b: &Builder, op: Op, ty: Type, args: &[Value]) -> Option<Valu
     }
 }
 
+/// Between a vector of `Bool`s and its bits.
+fn cast_mask(b: &Builder, x: Value, ty: Type) -> Option<Value> {
+    match b.op(x) {
+        Op::Constant(0) => Some(b.constant(ty, 0)),
+        Op::Constant(bits) if bits == b.ty(x).mask() => Some(b.constant(ty, u64::MAX)),
+        Op::Convert(Conversion::Bitcast) if b.ty(b.arg(x, 0)) == ty => Some(b.arg(x, 0)),
+        _ => None,
+    }
+}
+
 /// The `x` and `c` of a value that is `x op c` for a constant `c`.
 fn with_constant(b: &Builder, op: Binary, value: Value) -> Option<(Value, u64)> {
-    (b.op(value) == Op::Binary(op)).then_some(())?;
+    if b.op(value) != Op::Binary(op) {
+        return None;
+    }
     Some((b.arg(value, 0), b.as_constant(b.arg(value, 1))?))
 }
 
@@ -55,7 +75,7 @@ fn binary(b: &Builder, op: Binary, ty: Type, x: Value, y: Value) -> Option<Value
         (RemUnsigned, _) if constant.is_power_of_two() => Some(b.and(x, constant - 1)),
         _ if commutes => {
             let (inner, earlier) = with_constant(b, op, x)?;
-            let merged = evaluate(Op::Binary(op), ty, &[earlier, constant])?;
+            let merged = evaluate(Op::Binary(op), ty.lane(), &[earlier, constant])?;
             Some(b.binary(op, inner, merged))
         }
         _ => None,

@@ -4,6 +4,7 @@ mod arithmetic;
 mod control;
 mod fold;
 mod memory;
+mod vectors;
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
 
@@ -148,7 +149,8 @@ impl Builder {
     }
 
     pub fn float(&self, ty: Type, value: f64) -> Value {
-        let bits = if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() };
+        let bits =
+            if ty.lane() == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() };
         self.constant(ty, bits)
     }
 

@@ -3,7 +3,7 @@
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-use super::JUNK;
+use super::{JUNK, Stop};
 use crate::{Approx, Binary, Comparison, Conversion, Math, Op, Rounding, Type, Unary, evaluate};
 
 /// `from` is the type of the first argument. Gives nothing if the operation is undefined.
@@ -59,6 +59,10 @@ pub(super) fn compute(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64>
         _ => evaluate(op, from, args)?,
     };
     Some(bits & to.mask())
+}
+
+pub(super) fn bad_division() -> Stop {
+    Stop::Undefined("a division by zero, or one that overflows".into())
 }
 
 pub(super) fn extract_bits(ty: Type, signed: bool, value: u64, offset: u64, count: u64) -> u64 {

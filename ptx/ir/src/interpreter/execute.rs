@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Stop;
-use super::arithmetic::{compute, flushed};
+use super::arithmetic::{bad_division, compute, flushed};
 use super::memory::{Memory, check_alignment, resolve};
 use super::thread::Thread;
+use super::{Stop, vectors};
 use crate::abi::Fault;
 use crate::{
     self as ir, Access, Atomic, Binary, Instruction, MBarrier, Op, Scope, Space, Type, WorkItem,
@@ -38,6 +38,10 @@ pub(super) fn execute(
         Op::BuildVector => {
             frame.complete(&frame.get_all(args));
             return Ok(());
+        }
+        Op::Vector(op) => return vectors::execute(thread, op, instruction, memory),
+        _ if op.is_lanewise() && (ty.is_vector() || function[args[0]].ty.is_vector()) => {
+            return vectors::lanewise(frame, instruction);
         }
         Op::ExtractElement(lane) => frame.lanes(args[0])[usize::from(lane)],
         Op::Result(index) => frame.lanes(args[0])[index as usize],
@@ -77,14 +81,12 @@ pub(super) fn execute(
         Op::Clock => time,
         Op::Argument(index) => frame.arguments[index as usize],
         Op::KernelArgument(index) => launch.arguments[index as usize],
-        Op::Texture(_) | Op::TextureSize(_) | Op::Yield | Op::Post => {
+        Op::Texture(_) | Op::TextureSize(_) | Op::Yield | Op::Lane => {
             return Err(Stop::Unsupported(format!("`{op}`")));
         }
         _ => {
             let computed = compute(op, function[args[0]].ty, ty, &frame.get_all(args));
-            computed.ok_or_else(|| {
-                Stop::Undefined("a division by zero, or one that overflows".into())
-            })?
+            computed.ok_or_else(bad_division)?
         }
     };
     thread.frame.complete(&[result]);

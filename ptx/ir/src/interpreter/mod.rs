@@ -13,6 +13,7 @@ mod memory;
 mod races;
 mod scheduler;
 mod thread;
+mod vectors;
 
 pub use memory::GlobalMemory;
 

@@ -224,7 +224,7 @@ impl<'a> Machine<'a> {
 /// Whether the operation can need threads other than the lanes that reach it together.
 fn waits(op: Op) -> bool {
     match op {
-        Op::Warp(op) => !matches!(op, ir::Warp::ActiveMask | ir::Warp::Converge),
+        Op::Warp(op) => !matches!(op, ir::Warp::ActiveMask | ir::Warp::Align { .. }),
         Op::Group(op) => matches!(op, Group::Barrier | Group::Any | Group::Sum),
         _ => matches!(op, Op::Barrier(_) | Op::Matrix(_)),
     }

@@ -10,6 +10,9 @@ pub enum Space {
     /// Addresses in the shared, local and parameter spaces are `I32` offsets.
     Shared,
     Local,
+    /// On a CPU, the memory in which a block keeps its threads' local memory and saved values. It
+    /// becomes `Local` once the block is one work-item.
+    Frame,
     /// The kernel's packed parameters. Read only.
     Parameter,
 }
@@ -32,7 +35,7 @@ pub enum Semantics {
     Uncached(Scope),
     /// The access is made whole, each time, where all threads in the scope see it.
     Relaxed(Scope),
-    /// As `Relaxed(System)`; in shared memory it also keeps the lanes of a warp in step.
+    /// As `Relaxed(System)`.
     Volatile,
 }
 

@@ -5,12 +5,14 @@ mod memory;
 mod scalar;
 mod texture;
 mod threads;
+mod vector;
 
 pub use mbarrier::MBarrier;
 pub use memory::*;
 pub use scalar::*;
 pub use texture::*;
 pub use threads::*;
+pub use vector::VectorOp;
 
 use crate::abi::Implicit;
 use crate::matrix::Matrix;
@@ -99,10 +101,8 @@ pub enum Op {
     /// `[handle, level]`: the size of a texture or surface along an axis, or 0 if it lacks the level.
     TextureSize(u8),
 
-    /// A point in a polling loop where other threads must get their turn.
+    /// The active lanes stop, and other lanes and warps get a turn.
     Yield,
-    /// `[I32]`: puts it in shared memory for the other lanes, and gives the address of that row.
-    Post,
     Group(Group),
     /// The OpenCL kernel's argument with this number.
     KernelArgument(u32),
@@ -110,13 +110,17 @@ pub enum Op {
     WorkItem(WorkItem, u8),
     /// `[base, offset]`: their sum, which only a global access in the same block may use.
     PtrAdd,
+    /// The thread's position among the lanes of a CPU's vectors, as an `I32`.
+    Lane,
+    Vector(VectorOp),
 }
 
 /// A function of the library that is never inlined. It waits for no other thread, may access any
 /// memory that its arguments lead to, and takes `I64`s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RuntimeCall {
-    /// `[format, arguments, output, context]`: what `vprintf` gives.
+    /// `[format, arguments, output, context, frame]`: what `vprintf` gives. The last is where the
+    /// thread's local memory starts in the local arena.
     Print,
     /// `[size, alignment, heap]`: an address, or 0.
     Allocate,
@@ -138,7 +142,7 @@ impl RuntimeCall {
     /// The types of the parameters and of the result.
     pub fn signature(self) -> (&'static [Type], Type) {
         match self {
-            Self::Print => (&[Type::I64; 4], Type::I32),
+            Self::Print => (&[Type::I64; 5], Type::I32),
             Self::Allocate => (&[Type::I64; 3], Type::I64),
             Self::Free => (&[Type::I64; 2], Type::I32),
         }
@@ -153,7 +157,8 @@ impl Op {
                 access.space == Space::Parameter || access.semantics == Semantics::ReadOnly
             }
             Self::Phi | Self::Read(_) | Self::StackPointer | Self::Clock | Self::Result(_) => false,
-            Self::PtrAdd | Self::Post | Self::Group(_) | Self::Texture(_) => false,
+            Self::Vector(op) => op.access().is_none(),
+            Self::PtrAdd | Self::Group(_) | Self::Texture(_) => false,
             _ => !self.has_side_effects(),
         }
     }
@@ -171,6 +176,7 @@ impl Op {
         match self {
             Self::Load(access) => access.is_racy(),
             Self::Group(Group::Shuffle | Group::Ballot | Group::ActiveLanes) => false,
+            Self::Vector(op) => matches!(op, VectorOp::Store(_)),
             Self::Texture(texture) => texture.action.is_on_surface(),
             Self::MBarrier(op) => !matches!(op, MBarrier::TokenParity | MBarrier::TokenPending),
             Self::Matrix(_)
@@ -189,6 +195,19 @@ impl Op {
         }
     }
 
+    /// It can take vectors, and then acts on each lane by itself.
+    pub fn is_lanewise(self) -> bool {
+        matches!(
+            self,
+            Self::Unary(_)
+                | Self::Binary(_)
+                | Self::Compare(_)
+                | Self::Convert(_)
+                | Self::Select
+                | Self::Fma
+        )
+    }
+
     /// Its results are read by [`Op::Result`].
     pub fn has_results(self) -> bool {
         matches!(self, Self::Call(_) | Self::Matrix(_) | Self::Texture(_))
@@ -197,6 +216,7 @@ impl Op {
     pub fn access(self) -> Option<Access> {
         match self {
             Self::Load(access) | Self::Store(access) | Self::Atomic(_, access) => Some(access),
+            Self::Vector(op) => op.access(),
             _ => None,
         }
     }
@@ -207,6 +227,7 @@ impl Op {
             Self::Load(_) => Self::Load(access),
             Self::Store(_) => Self::Store(access),
             Self::Atomic(atomic, _) => Self::Atomic(atomic, access),
+            Self::Vector(op) => Self::Vector(op.with_access(access)),
             other => other,
         }
     }

@@ -28,8 +28,8 @@ pub enum Warp {
     Reduce(Binary),
     /// No arguments, not even a mask: the lanes that are here together.
     ActiveMask,
-    /// No arguments: keeps the lanes that are here together in step. Only passes make it.
-    Converge,
+    /// No arguments: waits for the whole warp at this very instruction, as PTX's `.aligned` says.
+    Align { orders_memory: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -152,7 +152,7 @@ enumerations! {
         "argument" Argument(index), "call" Call(callee), "result" Result(index),
         "runtime" RuntimeCall(callee), "warp" Warp(op), "barrier" Barrier(op),
         "mbarrier" MBarrier(op), "matrix" Matrix(op), "texture" Texture(op),
-        "texture_size" TextureSize(axis), "yield" Yield, "post" Post, "group" Group(op),
+        "texture_size" TextureSize(axis), "yield" Yield, "lane" Lane, "vector" Vector(op), "group" Group(op),
         "kernel_argument" KernelArgument(index), "work_item" WorkItem(item, axis), "ptr_add" PtrAdd,
     }
     Unary {
@@ -187,7 +187,7 @@ enumerations! {
         "float_to_unsigned" FloatToUnsigned,
     }
     Space {
-        "generic" Generic, "global" Global, "shared" Shared, "local" Local, "parameter" Parameter,
+        "generic" Generic, "global" Global, "shared" Shared, "local" Local, "frame" Frame, "parameter" Parameter,
     }
     Scope { "block" Block, "device" Device, "system" System }
     Semantics {
@@ -206,7 +206,11 @@ enumerations! {
     RuntimeCall { "print" Print, "allocate" Allocate, "free" Free }
     Warp {
         "sync" Sync, "shuffle" Shuffle, "ballot" Ballot, "match" Match, "reduce" Reduce(op),
-        "active_mask" ActiveMask, "converge" Converge,
+        "active_mask" ActiveMask, "align" Align { orders_memory },
+    }
+    VectorOp {
+        "splat" Splat, "permute" Permute, "concat" Concat, "extract" Extract, "load" Load(access),
+        "store" Store(access), "gather" Gather { access, scale },
     }
     Barrier { "sync" Sync, "arrive" Arrive, "count" Count, "any" Any }
     MBarrier {

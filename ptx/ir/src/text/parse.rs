@@ -154,8 +154,6 @@ impl<'a> Parser<'a> {
         for &word in &words[1..] {
             match word {
                 "no_unroll" => self.function[block].no_unroll = true,
-                "usually_true" => self.function[block].usual_outcome = Some(true),
-                "usually_false" => self.function[block].usual_outcome = Some(false),
                 "from" => {}
                 _ => {
                     let source = self.block(word)?;

@@ -106,9 +106,6 @@ impl Display for Function {
             if data.no_unroll {
                 write!(f, " no_unroll")?;
             }
-            if let Some(outcome) = data.usual_outcome {
-                write!(f, " usually_{outcome}")?;
-            }
             if !data.phis.is_empty() {
                 write!(f, " from")?;
                 data.phi_sources.iter().try_for_each(|source| write!(f, " {source}"))?;

@@ -32,8 +32,9 @@ fn is_simt(op: Op) -> bool {
     !matches!(
         op,
         Op::Yield
-            | Op::Post
-            | Op::Warp(Warp::Converge)
+            | Op::Lane
+            | Op::Vector(_)
+            | Op::Warp(Warp::Align { .. })
             | Op::Group(_)
             | Op::KernelArgument(_)
             | Op::WorkItem(..)
@@ -49,14 +50,17 @@ fn is_opencl(function: &Function, value: Value) -> bool {
         return match space {
             Space::Global => function[instruction.args[0]].op == Op::PtrAdd,
             Space::Shared | Space::Local => true,
-            Space::Generic | Space::Parameter => false,
+            Space::Generic | Space::Frame | Space::Parameter => false,
         };
     }
     match instruction.op {
         _ if instruction.ty.lane() == Type::Bf16 => false,
         Op::Convert(Conversion::Bitcast | Conversion::FloatToFloat(_)) => true,
-        Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Convert(_) => instruction.ty != Type::F16,
-        Op::Compare(_)
+        Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Convert(_) => {
+            instruction.ty.lane() != Type::F16
+        }
+        Op::Vector(_)
+        | Op::Compare(_)
         | Op::Select
         | Op::ExtractBits { .. }
         | Op::InsertBits

@@ -5,6 +5,9 @@ use crate::*;
 
 pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]) -> bool {
     use Type::{Bool, F32, I32, I64, Void};
+    if let Some(well_typed) = check_vectors(function, op, ty, args) {
+        return well_typed;
+    }
     let signature = |parameters: &[Type], result| args == parameters && ty == result;
     let storable = |ty: Type| ty.lane().is_int() || ty.lane().is_float();
     match op {
@@ -44,14 +47,12 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
                 && ty == Bool
         }
         Op::Convert(conversion) => matches!(args, &[from] if converts(conversion, from, ty)),
-        Op::Select => args == [Bool, ty, ty] && ty.lanes() == 1,
+        Op::Select => args == [Bool, ty, ty] && !ty.is_vector(),
         Op::Fma => args == [ty, ty, ty] && ty.is_float(),
         Op::ExtractBits { .. } => args == [ty, I32, I32] && ty.is_int(),
         Op::InsertBits => args == [ty, ty, I32, I32] && ty.is_int(),
         Op::DotProduct { .. } => signature(&[I32, I32], I32),
-        Op::BuildVector => {
-            matches!(args.len(), 2 | 4 | 8) && args == vec![ty.lane(); ty.lanes() as usize]
-        }
+        Op::BuildVector => args.len() > 1 && args == vec![ty.lane(); ty.lanes() as usize],
         Op::ExtractElement(lane) => {
             matches!(args, &[v] if v.lane() == ty && u32::from(lane) < v.lanes())
         }
@@ -69,7 +70,7 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
             let fits = if atomic == Atomic::FAdd { ty.is_float() } else { matches!(ty, I32 | I64) };
             args == &all[..count] && fits
         }
-        Op::Fence { .. } | Op::Yield | Op::Warp(Warp::Converge) | Op::Group(Group::Barrier) => {
+        Op::Fence { .. } | Op::Yield | Op::Warp(Warp::Align { .. }) | Op::Group(Group::Barrier) => {
             signature(&[], Void)
         }
         Op::DynamicShared
@@ -96,8 +97,53 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
         Op::Group(Group::Any) => signature(&[Bool], Bool),
         Op::Group(Group::Sum) => signature(&[I32], I32),
         Op::KernelArgument(_) => args.is_empty(),
-        Op::Post => signature(&[I32], I32),
+        Op::Lane => signature(&[], I32),
+        Op::Vector(op) => fits_vector_op(op, ty, args),
         Op::PtrAdd => signature(&[I64, I64], I64),
+    }
+}
+
+/// Checks an operation that acts on each lane of vectors. Gives nothing for any other.
+fn check_vectors(function: &Function, op: Op, ty: Type, args: &[Type]) -> Option<bool> {
+    if op == Op::Convert(Conversion::Bitcast) && args.first()?.lanes() != ty.lanes() {
+        let is_cast = |mask: Type, bits: Type| {
+            mask.lane() == Type::Bool && bits.is_int() && mask.bits() == bits.bits()
+        };
+        return Some(is_cast(ty, args[0]) || is_cast(args[0], ty));
+    }
+    if !ty.is_vector() || !op.is_lanewise() {
+        return None;
+    }
+    let elements: Vec<Type> = args.iter().map(|arg| arg.lane()).collect();
+    Some(
+        args.iter().all(|arg| arg.lanes() == ty.lanes())
+            && is_well_typed(function, op, ty.lane(), &elements),
+    )
+}
+
+fn fits_vector_op(op: VectorOp, ty: Type, args: &[Type]) -> bool {
+    let masks = |mask: Type, data: Type| data.is_vector() && mask == data.with_element(Type::Bool);
+    match (op, args) {
+        (VectorOp::Splat, &[scalar]) => ty.is_vector() && ty.lane() == scalar,
+        (VectorOp::Permute, &[source, indices]) => {
+            source.is_vector()
+                && source.lane() == ty.lane()
+                && indices == ty.with_element(Type::I32)
+        }
+        (VectorOp::Concat, &[low, high]) => {
+            low == high && ty.lane() == low.lane() && ty.lanes() == 2 * low.lanes()
+        }
+        (VectorOp::Extract, &[source, Type::I32]) => source.is_vector() && source.lane() == ty,
+        (VectorOp::Load(access), &[address, mask]) => {
+            access.space.takes(address) && masks(mask, ty)
+        }
+        (VectorOp::Store(access), &[address, data, mask]) => {
+            access.space.takes(address) && masks(mask, data)
+        }
+        (VectorOp::Gather { access, .. }, &[address, indices, mask]) => {
+            access.space.takes(address) && masks(mask, ty) && masks(mask, indices)
+        }
+        _ => false,
     }
 }
 

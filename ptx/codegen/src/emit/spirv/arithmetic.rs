@@ -1,10 +1,11 @@
 //! Operations on scalars.
 
 use ptx_ir::{Binary, Comparison, Conversion, Math, Rounding, Type, Unary, Value};
-use spirv::{CLOp, Capability, Decoration, FPRoundingMode, Op as Spv, PackedVectorFormat};
 
 use super::Emitter;
 use super::module::Id;
+use super::vectors::mangled;
+use spirv::{CLOp, Capability, Decoration, FPRoundingMode, Op as Spv, PackedVectorFormat};
 
 pub(super) fn comparison(comparison: Comparison) -> Spv {
     match comparison {
@@ -41,8 +42,7 @@ impl Emitter<'_> {
     pub(super) fn call(&mut self, value: Value, function: CLOp, args: &[Id]) {
         if let Some(name) = intrinsic(function).filter(|_| self.target.tuning.llvm_intrinsics) {
             let ty = self.function[value].ty;
-            let name =
-                format!("llvm.{name}.{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits());
+            let name = format!("llvm.{name}.{}", mangled(ty));
             let args = if function == CLOp::rotate { &[args[0], args[0], args[1]] } else { args };
             let callee = self.module.import(&name, ty, &vec![ty; args.len()]);
             return self.define(value, Spv::FunctionCall, &[&[callee], args].concat());
@@ -57,16 +57,26 @@ impl Emitter<'_> {
     }
 
     pub(super) fn unary(&mut self, value: Value, op: Unary, a: Id) {
+        let ty = self.function[value].ty;
         let function = match op {
             // Intel's GPU compiler 1.0.12504 ends the process when it reads `OpLogicalNot`.
-            Unary::Not if self.function[value].ty == Type::Bool => {
-                let truth = self.module.constant(Type::Bool, 1);
+            Unary::Not if ty.lane() == Type::Bool => {
+                let truth = self.module.constant(ty, 1);
                 return self.define(value, Spv::LogicalNotEqual, &[a, truth]);
             }
             Unary::Not => return self.define(value, Spv::Not, &[a]),
             Unary::FNeg => return self.define(value, Spv::FNegate, &[a]),
             Unary::ReverseBits => return self.bit_instruction(value, Spv::BitReverse, &[a]),
             Unary::CountOnes => CLOp::popcount,
+            Unary::LeadingZeros if self.target.tuning.llvm_intrinsics => {
+                let callee = self.module.import(
+                    &format!("llvm.ctlz.{}", mangled(ty)),
+                    ty,
+                    &[ty, Type::Bool],
+                );
+                let zero_is_poison = self.module.constant(Type::Bool, 0);
+                return self.define(value, Spv::FunctionCall, &[callee, a, zero_is_poison]);
+            }
             Unary::LeadingZeros => CLOp::clz,
             Unary::FAbs => CLOp::fabs,
             Unary::Sqrt | Unary::Accurate(Math::Sqrt) => CLOp::sqrt,
@@ -89,7 +99,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn binary(&mut self, value: Value, op: Binary, a: Id, b: Id) {
-        let logical = self.function[value].ty == Type::Bool;
+        let logical = self.function[value].ty.lane() == Type::Bool;
         let op = match op {
             Binary::Add => Spv::IAdd,
             Binary::Sub => Spv::ISub,
@@ -128,7 +138,7 @@ impl Emitter<'_> {
     /// A count past the width would poison everything that the result touches.
     fn shift(&mut self, value: Value, op: Spv, a: Id, mut count: Id) {
         let instruction = &self.function[value];
-        let largest = u64::from(instruction.ty.bits() - 1);
+        let largest = u64::from(instruction.ty.lane().bits() - 1);
         if self.function.as_constant(instruction.args[1]).is_none_or(|count| count > largest) {
             let (ty, mask) =
                 (self.module.ty(instruction.ty), self.module.constant(instruction.ty, largest));
@@ -139,7 +149,7 @@ impl Emitter<'_> {
 
     /// Compilers see through a selection earlier than through a call.
     fn pick(&mut self, value: Value, comparison: Spv, a: Id, b: Id) {
-        let bool_type = self.module.ty(Type::Bool);
+        let bool_type = self.module.ty(self.function[value].ty.with_element(Type::Bool));
         let first = self.module.emit(comparison, bool_type, &[a, b]);
         self.define(value, Spv::Select, &[first, a, b]);
     }
@@ -165,7 +175,7 @@ impl Emitter<'_> {
             Conversion::Bitcast => (Spv::Bitcast, None),
             Conversion::Truncate | Conversion::ZeroExtend => (Spv::UConvert, None),
             Conversion::SignExtend => (Spv::SConvert, None),
-            Conversion::FloatToFloat(_) if self.function[value].ty == Type::F64 => {
+            Conversion::FloatToFloat(_) if self.function[value].ty.lane() == Type::F64 => {
                 (Spv::FConvert, None)
             }
             Conversion::FloatToFloat(rounding) => (Spv::FConvert, Some(rounding)),

@@ -82,6 +82,14 @@ impl Arenas {
     }
 }
 
+pub(super) fn storage_class(space: Space) -> StorageClass {
+    match space {
+        Space::Shared => StorageClass::Workgroup,
+        Space::Local => StorageClass::Function,
+        _ => StorageClass::CrossWorkgroup,
+    }
+}
+
 fn spirv_scope(scope: Scope) -> spirv::Scope {
     match scope {
         Scope::Block => spirv::Scope::Workgroup,
@@ -96,13 +104,14 @@ pub(super) fn all_memory(order: MemorySemantics) -> u32 {
 
 impl Emitter<'_> {
     pub(super) fn pointer(&mut self, space: Space, ty: Type, address: Value) -> Id {
-        let (class, start, offset) = match space {
-            Space::Shared => (StorageClass::Workgroup, self.arenas.shared, address),
-            Space::Local => (StorageClass::Function, self.arenas.local, address),
+        let class = storage_class(space);
+        let (start, offset) = match space {
+            Space::Shared => (self.arenas.shared, address),
+            Space::Local => (self.arenas.local, address),
             _ => {
-                let (class, parts) = (StorageClass::CrossWorkgroup, &self.function[address].args);
+                let parts = &self.function[address].args;
                 let (pointer, base) = (byte_pointer(&mut self.module, class), self.id(parts[0]));
-                (class, self.module.emit(Spv::ConvertUToPtr, pointer, &[base]), parts[1])
+                (self.module.emit(Spv::ConvertUToPtr, pointer, &[base]), parts[1])
             }
         };
         let (bytes, elements) = split_offset(self.function, offset, ty);
@@ -240,7 +249,7 @@ fn must_be_atomic(access: Access, ty: Type) -> bool {
     access.is_racy() && access.space == Space::Global && matches!(ty, Type::I32 | Type::I64)
 }
 
-fn flags(access: Access) -> u32 {
+pub(super) fn flags(access: Access) -> u32 {
     let volatile = if access.is_volatile() { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
     (MemoryAccess::ALIGNED | volatile).bits()
 }

@@ -5,6 +5,7 @@ mod collective;
 mod memory;
 mod module;
 mod uncached;
+mod vectors;
 
 use ptx_ir::analysis::{Cfg, Loops, latches};
 use ptx_ir::{
@@ -193,13 +194,7 @@ impl<'a> Emitter<'a> {
             self.define(phi, Spv::Phi, &operands);
         }
         data.body.iter().try_for_each(|&value| self.instruction(value))?;
-        let mut operands: Vec<Id> = data.terminator.args().iter().map(|&it| self.id(it)).collect();
-        if let Some(usual) = data.usual_outcome {
-            let module = &mut self.module;
-            let expect = module.import("llvm.expect.i1", Type::Bool, &[Type::Bool; 2]);
-            let (ty, usual) = (module.ty(Type::Bool), module.constant(Type::Bool, usual.into()));
-            operands[0] = module.emit(Spv::FunctionCall, ty, &[expect, operands[0], usual]);
-        }
+        let operands: Vec<Id> = data.terminator.args().iter().map(|&it| self.id(it)).collect();
         if let Some([exit, latch]) = self.rolled_loops.get(&block) {
             let [exit, latch] = [exit, latch].map(|block| self.labels[block.index()]);
             self.module.code.push(Spv::LoopMerge, &[exit, latch, LoopControl::DONT_UNROLL.bits()]);
@@ -251,6 +246,7 @@ impl<'a> Emitter<'a> {
             Op::Group(op) => self.group(value, op, &args),
             Op::WorkItem(item, axis) => self.work_item(value, item, axis),
             Op::Clock => self.clock(value),
+            Op::Vector(op) => self.vector(value, op, &args),
             op => return Err(left_over(op)),
         }
         Ok(())

@@ -19,7 +19,11 @@ pub(super) struct Section(Vec<u32>);
 
 impl Section {
     pub(super) fn push(&mut self, op: Op, operands: &[u32]) {
-        self.0.push((operands.len() as u32 + 1) << 16 | op as u32);
+        self.push_numbered(op as u32, operands);
+    }
+
+    pub(super) fn push_numbered(&mut self, opcode: u32, operands: &[u32]) {
+        self.0.push((operands.len() as u32 + 1) << 16 | opcode);
         self.0.extend(operands);
     }
 }
@@ -56,8 +60,12 @@ impl Module {
     }
 
     pub(super) fn extend(&mut self, extension: &'static str, capability: Capability) {
+        self.extend_numbered(extension, capability as u32);
+    }
+
+    pub(super) fn extend_numbered(&mut self, extension: &'static str, capability: u32) {
         self.extensions.insert(extension);
-        self.require(capability);
+        self.capabilities.insert(capability);
     }
 
     pub(super) fn opencl_std(&mut self) -> Id {
@@ -92,7 +100,10 @@ impl Module {
             Type::I16 => self.require(Capability::Int16),
             Type::F16 => self.require(Capability::Float16),
             Type::F64 => self.require(Capability::Float64),
-            Type::Vector { lanes: 8, .. } => self.require(Capability::Vector16),
+            Type::Vector { lanes: 8 | 16, .. } => self.require(Capability::Vector16),
+            Type::Vector { lanes: 17.., .. } => {
+                self.extend("SPV_INTEL_vector_compute", Capability::VectorAnyINTEL)
+            }
             _ => {}
         }
         match ty {
@@ -112,6 +123,11 @@ impl Module {
     }
 
     pub(super) fn constant(&mut self, ty: Type, bits: u64) -> Id {
+        if ty.is_vector() && bits != 0 {
+            let lanes = vec![self.constant(ty.lane(), bits); ty.lanes() as usize];
+            let ty = self.ty(ty);
+            return self.declare_after(Op::ConstantComposite, &[ty], &lanes);
+        }
         let words = [bits as u32, (bits >> 32) as u32];
         let (op, words) = match ty {
             Type::Bool if bits != 0 => (Op::ConstantTrue, &words[..0]),

@@ -59,7 +59,7 @@ impl Emitter<'_> {
         self.call_builtin(&name, &carrier, scope, address, Some(data));
     }
 
-    fn change(&mut self, op: Spv, id: Id, from: Type, to: Type) -> Id {
+    pub(super) fn change(&mut self, op: Spv, id: Id, from: Type, to: Type) -> Id {
         if from == to {
             return id;
         }

@@ -1,7 +1,7 @@
 //! Finds the elements of a matrix in a warp's registers, as the kernel runs.
 
 use ptx_ir::matrix::{Axis, Bit, Layout};
-use ptx_ir::{Builder, Type, Value, Warp};
+use ptx_ir::{Builder, Group, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// The value of a bit, as each lane sees it.
@@ -48,7 +48,7 @@ pub(super) fn coordinate(b: &Builder, layout: &Layout, element: u32, axis: Axis)
 }
 
 pub(super) fn shuffle(b: &Builder, value: Value, lane: Value) -> Value {
-    let word = |value| b.warp(Warp::Shuffle, &[b.u32(u32::MAX), value, lane]);
+    let word = |value| b.group(Group::Shuffle, &[b.u32(u32::MAX), value, lane]);
     match b.ty(value) {
         Type::I32 => word(value),
         _ => b.pack(&[0, 1].map(|half| word(b.unpack(value, Type::I32, half)))),

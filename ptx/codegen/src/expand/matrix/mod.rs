@@ -5,10 +5,13 @@ mod product;
 mod transfer;
 
 use ptx_ir::matrix::Matrix;
-use ptx_ir::{Builder, Value};
+use ptx_ir::{Builder, Value, Warp};
 
 /// Returns the operation's results.
 pub(super) fn expand(b: &Builder, op: Matrix, args: &[Value]) -> Vec<Value> {
+    if matches!(op, Matrix::Mma(_) | Matrix::Transpose) {
+        b.warp(Warp::Align { orders_memory: false }, &[]);
+    }
     match op {
         Matrix::Mma(mma) => product::multiply(b, mma, args),
         Matrix::Load(tile) => transfer::load(b, tile, args[0], args[1]),

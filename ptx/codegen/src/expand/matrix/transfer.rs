@@ -9,7 +9,7 @@ use ptx_ir::{Access, Builder, Space, Type, Value, Warp};
 use super::fragment::{Fragment, Source, coordinate, locate, shuffle};
 
 fn synchronise(b: &Builder) {
-    b.warp(Warp::Sync, &[b.u32(u32::MAX)]);
+    b.warp(Warp::Align { orders_memory: true }, &[]);
 }
 
 /// The type of a tile's accesses, and their addresses in the order of the lane's elements.
@@ -78,6 +78,7 @@ pub(super) fn load_rows(b: &Builder, row: Value, count: u32, transposed: bool) -
 
 /// `stmatrix`
 pub(super) fn store_rows(b: &Builder, row: Value, registers: &[Value], transposed: bool) {
+    synchronise(b);
     for (matrix, &register) in (0..).zip(registers) {
         let (ty, addresses) = row_accesses(b, row, matrix, transposed);
         for (index, address) in (0..).zip(addresses) {

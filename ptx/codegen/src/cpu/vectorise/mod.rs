@@ -1,0 +1,270 @@
+//! Whole-function vectorisation: turns the code of one thread into the code of one warp.
+//!
+//! A varying value becomes a vector. A uniform or affine value stays a scalar, its base, and becomes a
+//! vector only where one is needed. The active lanes are the bits of an `I32`, and no instruction
+//! that could do harm runs without one. In the result `thread.linear` is that of the warp's first lane.
+//!
+//! ```text
+//! i = thread.linear                 i = thread.linear
+//! x = load.shared 4 * i             x = vector.load.shared 4 * i, active
+//! y = fmul x, scale                 y = fmul x, splat scale
+//! ```
+
+mod address;
+mod arithmetic;
+mod control;
+mod each_lane;
+mod memory;
+mod windows;
+
+use std::cell::Cell;
+
+use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Facts, Loops, Uniformity};
+use ptx_ir::{
+    Access, Barrier, Block, BlockShape, Builder, Function, Group, Op, Scope, Space, Thread, Type,
+    Unary, Value, Variable,
+};
+use rustc_hash::FxHashMap;
+
+use crate::edit::rewrite;
+use crate::legalise::thread_ids::{coordinate, threads_per_block};
+use crate::opt::reg2mem::repair_ssa;
+
+/// Leaves the thread's number as the only source of its ids, and no parameter at a varying offset.
+pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
+    rewrite(function, |b, site| {
+        let in_parameters = |offset| {
+            b.add(b.generic_address(Space::Parameter, b.u32(0)), b.resize_signed(offset, Type::I64))
+        };
+        let is_fixed = || b.as_constant(site.args[0]).is_some();
+        match site.op {
+            Op::Thread(Thread::Id(axis)) => {
+                let size = |axis| {
+                    shape
+                        .size(axis)
+                        .map_or_else(|| b.thread(Thread::BlockSize(axis)), |it| b.u32(it))
+                };
+                let is_outermost = (axis + 1..3).all(|higher| shape.size(higher) == Some(1));
+                Some(coordinate(b, b.thread(Thread::Linear), axis, is_outermost, size))
+            }
+            Op::ToGeneric(Space::Parameter) if !is_fixed() => Some(in_parameters(site.args[0])),
+            Op::Load(Access { space: Space::Parameter, .. }) if !is_fixed() => {
+                Some(b.load(Access::READ_ONLY, b.ty(site.value), in_parameters(site.args[0])))
+            }
+            _ => None,
+        }
+    });
+}
+
+pub(crate) fn vectorise(function: &mut Function, shape: BlockShape, lanes: u32) {
+    let source = &*function;
+    let cfg = Cfg::of(source);
+    let loops = Loops::of(&cfg);
+    let given = Assumptions { shape, lanes, widest: Agreement::Warp, is_simultaneous: &|_| true };
+    let b = Builder::new(&source.name, Vec::new(), Vec::new());
+    let mut warp = Vectoriser {
+        source,
+        uniformity: Uniformity::of(source, &cfg, &loops, given),
+        b: &b,
+        lanes,
+        block: Block::ENTRY,
+        active: existing_lanes(&b, shape, lanes),
+        values: vec![None; source.instructions.len()],
+        elements: FxHashMap::default(),
+        kept: FxHashMap::default(),
+        is_data: vec![false; source.instructions.len()],
+        scratch_used: Cell::new(0),
+    };
+    warp.find_values_that_outlive_loops(&cfg);
+    control::linearise(&mut warp, &cfg, &loops);
+    *function = b.finish();
+    repair_ssa(function);
+}
+
+fn existing_lanes(b: &Builder, shape: BlockShape, lanes: u32) -> Value {
+    let all = b.u32(u32::MAX >> (32 - lanes));
+    let threads = match shape.threads() {
+        Some(threads) if threads % lanes == 0 => return all,
+        Some(threads) => b.u32(threads),
+        None => threads_per_block(b),
+    };
+    let left = b.min_unsigned(b.sub(threads, b.thread(Thread::Linear)), lanes);
+    b.shr_unsigned(all, b.sub(b.u32(lanes), left))
+}
+
+/// Methods take values of the source, and give values of the result, unless they say otherwise.
+struct Vectoriser<'a> {
+    source: &'a Function,
+    uniformity: Uniformity<'a>,
+    b: &'a Builder,
+    lanes: u32,
+    /// The block of the source that is being translated, and the lanes that run it.
+    block: Block,
+    active: Value,
+    values: Vec<Option<Value>>,
+    /// For a varying load of several elements, a vector for each.
+    elements: FxHashMap<Value, Vec<Value>>,
+    /// Lanes leave a loop at different times, so each keeps the last value that it computed there.
+    kept: FxHashMap<Value, Variable>,
+    /// For each value so far, whether lanes differ in it because of what they have loaded.
+    is_data: Vec<bool>,
+    scratch_used: Cell<u32>,
+}
+
+impl Vectoriser<'_> {
+    fn find_values_that_outlive_loops(&mut self, cfg: &Cfg) {
+        let source = self.source;
+        for &block in cfg.reverse_postorder() {
+            let data = &source[block];
+            let args =
+                data.body.iter().flat_map(|&it| &source[it].args).chain(data.terminator.args());
+            let incoming =
+                data.phis.iter().flat_map(|&it| source[it].args.iter().zip(&data.phi_sources));
+            for (&value, &place) in args.map(|arg| (arg, &block)).chain(incoming) {
+                if self.uniformity.divergent_loop_left(value, place).is_some() {
+                    let ty = self.wide(source[value].ty);
+                    self.kept.entry(value).or_insert_with(|| self.b.variable(ty));
+                }
+            }
+        }
+    }
+
+    fn wide(&self, ty: Type) -> Type {
+        Type::vector(ty, self.lanes as usize)
+    }
+
+    fn facts(&self, value: Value) -> Facts {
+        self.uniformity.facts(value, self.block)
+    }
+
+    /// The base of a value that is not varying, or the vector of one that is.
+    fn translated(&self, value: Value) -> Value {
+        let (source, known) = (&self.source[value], self.facts(value).known_base());
+        match self.source.as_constant(value).or(known) {
+            Some(bits) => self.b.constant(source.ty, bits),
+            None => self.values[value.index()].expect("a definition comes before its uses"),
+        }
+    }
+
+    fn vector(&self, value: Value) -> Value {
+        let (b, facts, ty) = (self.b, self.facts(value), self.source[value].ty);
+        if self.uniformity.divergent_loop_left(value, self.block).is_some() {
+            return b.read(self.kept[&value]);
+        }
+        if facts.is_varying() {
+            return self.translated(value);
+        }
+        let offsets = self.uniformity.offsets(facts).iter().copied();
+        if let Some(base) = facts.known_base() {
+            return b.constant_vector(ty, offsets.map(|offset| offset.wrapping_add(base)));
+        }
+        let base = b.splat(self.translated(value), self.lanes);
+        match ty {
+            _ if facts.is_uniform() => base,
+            Type::Bool => b.xor(base, b.constant_vector(ty, offsets)),
+            _ => b.add(base, b.constant_vector(ty, offsets)),
+        }
+    }
+
+    fn all_lanes(&self) -> Value {
+        self.b.u32(u32::MAX >> (32 - self.lanes))
+    }
+
+    /// The lanes in which a predicate holds, active or not.
+    fn lanes_where(&self, predicate: Value) -> Value {
+        let facts = self.facts(predicate);
+        match facts.known_base() {
+            _ if facts.is_uniform() => {
+                self.b.select(self.translated(predicate), self.all_lanes(), 0)
+            }
+            Some(base) => {
+                let bits = self.uniformity.offsets(facts).iter().rev();
+                self.b.u32(bits.fold(0, |all, &bit| all << 1 | (bit ^ base) as u32 & 1))
+            }
+            None => self.bits_of_mask(self.vector(predicate)),
+        }
+    }
+
+    /// Takes a vector of the result.
+    fn bits_of_mask(&self, mask: Value) -> Value {
+        self.b.resize_unsigned(self.b.bitcast(mask, Type::int(self.lanes)), Type::I32)
+    }
+
+    /// Takes a scalar of the result.
+    fn mask_of_bits(&self, bits: Value) -> Value {
+        self.b.bitcast(self.b.resize_unsigned(bits, Type::int(self.lanes)), self.wide(Type::Bool))
+    }
+
+    fn define(&mut self, value: Value, translated: Value) {
+        self.values[value.index()] = Some(translated);
+        let instruction = &self.source[value];
+        self.is_data[value.index()] = self.facts(value).is_varying()
+            && (instruction.op.access().is_some_and(|it| it.space != Space::Frame)
+                || instruction.args.iter().any(|arg| self.is_data[arg.index()]));
+        if let Some(&kept) = self.kept.get(&value) {
+            let blended = self.b.select(
+                self.mask_of_bits(self.active),
+                self.vector(value),
+                self.b.read(kept),
+            );
+            self.b.write(kept, blended);
+        }
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let (b, instruction) = (self.b, &self.source[value]);
+        let (op, args) = (instruction.op, &instruction.args[..]);
+        let is_varying = self.facts(value).is_varying();
+        b.set_location(instruction.location);
+        self.scratch_used.set(0);
+        let result = match op {
+            // The block is one thread of the host.
+            Op::Group(Group::SubgroupBarrier) | Op::Fence { scope: Scope::Block, .. } => return,
+            Op::Fence { .. } | Op::Yield => b.emit(op, Type::Void, &[]),
+            Op::Lane => b.u32(0),
+            Op::Group(Group::ActiveLanes) => self.active,
+            Op::Group(Group::Ballot) => b.and(self.lanes_where(args[1]), self.active),
+            Op::Group(Group::Shuffle) => self.shuffle(value, args[1], args[2]),
+            Op::Barrier(barrier) => self.barrier(barrier, args[2]),
+            Op::Store(access) => return self.store(access, args[0], args[1]),
+            Op::Atomic(atomic, access) => self.atomic(value, atomic, access),
+            _ if !is_varying => {
+                let args: Vec<Value> = args.iter().map(|&arg| self.translated(arg)).collect();
+                b.emit(
+                    op.access().map_or(op, |it| op.with_access(memory::within_block(it))),
+                    instruction.ty,
+                    &args,
+                )
+            }
+            Op::Load(access) => {
+                let elements = self.load(access, instruction.ty, args[0]);
+                let first = elements[0];
+                self.elements.insert(value, elements);
+                first
+            }
+            Op::BuildVector => return,
+            Op::ExtractElement(index) => self.elements[&args[0]][usize::from(index)],
+            _ => self.arithmetic(value),
+        };
+        let is_scalar = b.ty(result) != Type::Void && !b.ty(result).is_vector();
+        self.define(
+            value,
+            if is_varying && is_scalar { b.splat(result, self.lanes) } else { result },
+        );
+    }
+
+    fn barrier(&self, barrier: Barrier, predicate: Value) -> Value {
+        let b = self.b;
+        let votes = || {
+            b.group(
+                Group::Sum,
+                &[b.unary(Unary::CountOnes, b.and(self.lanes_where(predicate), self.active))],
+            )
+        };
+        match barrier {
+            Barrier::Sync | Barrier::Arrive => b.group(Group::Barrier, &[]),
+            Barrier::Count => votes(),
+            Barrier::Any => b.ne(votes(), 0),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Whole vectors, for Intel's CPU runtime.
+//!
+//! Two things here are beyond SPIR-V, though the runtime takes them: calls of LLVM's masked accesses
+//! by name, and casts between a vector of `Bool`s and its bits.
+
+use ptx_ir::{Access, Space, Type, Value, VectorOp};
+use spirv::Op as Spv;
+
+use super::Emitter;
+use super::memory::{flags, storage_class};
+use super::module::Id;
+
+/// The `spirv` crate lacks this capability and this instruction.
+const MASKED_GATHER_SCATTER: u32 = 6427;
+const OP_MASKED_GATHER: u32 = 6428;
+
+/// LLVM's name for a type, as in `v8f32`.
+pub(super) fn mangled(ty: Type) -> String {
+    let element = format!("{}{}", if ty.lane().is_float() { 'f' } else { 'i' }, ty.lane().bits());
+    if ty.is_vector() { format!("v{}{element}", ty.lanes()) } else { element }
+}
+
+impl Emitter<'_> {
+    pub(super) fn vector(&mut self, value: Value, op: VectorOp, args: &[Id]) {
+        let instruction = &self.function[value];
+        match op {
+            VectorOp::Splat => {
+                let splat = self.splat(instruction.ty, args[0]);
+                self.define(value, Spv::CopyObject, &[splat]);
+            }
+            VectorOp::Permute => {
+                let indices = self.function.constant_lanes(instruction.args[1]).unwrap_or_default();
+                let indices = indices.into_iter().map(|index| index as u32);
+                self.define(
+                    value,
+                    Spv::VectorShuffle,
+                    &[args[0], args[0]].into_iter().chain(indices).collect::<Vec<_>>(),
+                );
+            }
+            VectorOp::Concat => {
+                let operands: Vec<u32> =
+                    args.iter().copied().chain(0..instruction.ty.lanes()).collect();
+                self.define(value, Spv::VectorShuffle, &operands);
+            }
+            VectorOp::Extract => self.define(value, Spv::VectorExtractDynamic, args),
+            VectorOp::Load(access) => self.consecutive(value, access, None),
+            VectorOp::Store(access) => self.consecutive(value, access, Some(instruction.args[1])),
+            VectorOp::Gather { access, scale } => self.gather(value, access, scale, args),
+        }
+    }
+
+    fn splat(&mut self, ty: Type, scalar: Id) -> Id {
+        let (id, zeros) = (self.module.ty(ty), self.module.constant(ty, 0));
+        let first = self.module.emit(Spv::CompositeInsert, id, &[scalar, zeros, 0]);
+        self.module.emit(
+            Spv::VectorShuffle,
+            id,
+            &[vec![first, first], vec![0; ty.lanes() as usize]].concat(),
+        )
+    }
+
+    fn consecutive(&mut self, value: Value, access: Access, stored: Option<Value>) {
+        let args = &self.function[value].args;
+        let (ty, mask) = (self.function[stored.unwrap_or(value)].ty, args[args.len() - 1]);
+        let (pointer, align) = (self.pointer(access.space, ty, args[0]), ty.lane().bytes());
+        let stored = stored.map(|it| self.id(it));
+        if self.function.as_constant(mask) == Some(1) {
+            return match stored {
+                Some(data) => {
+                    self.module.code.push(Spv::Store, &[pointer, data, flags(access), align])
+                }
+                None => self.define(value, Spv::Load, &[pointer, flags(access), align]),
+            };
+        }
+        let space = match access.space {
+            Space::Local => 0,
+            Space::Shared => 3,
+            _ => 1,
+        };
+        let mut operands = vec![pointer, self.module.word(align), self.id(mask)];
+        let module = &mut self.module;
+        let (data, suffix) = (module.ty(ty), format!("{}.p{space}", mangled(ty)));
+        let mut types = vec![
+            module.pointer(storage_class(access.space), data),
+            module.ty(Type::I32),
+            module.ty(ty.with_element(Type::Bool)),
+        ];
+        let position = if stored.is_some() { 0 } else { types.len() };
+        types.insert(position, data);
+        operands.insert(position, stored.unwrap_or_else(|| module.constant(ty, 0)));
+        let (action, result) =
+            if stored.is_some() { ("store", module.ty(Type::Void)) } else { ("load", data) };
+        operands.insert(
+            0,
+            module.import_with_ids(&format!("llvm.masked.{action}.{suffix}"), result, &types),
+        );
+        self.define(value, Spv::FunctionCall, &operands);
+    }
+
+    fn gather(&mut self, value: Value, access: Access, scale: u8, args: &[Id]) {
+        let instruction = &self.function[value];
+        let (ty, wide) = (instruction.ty, instruction.ty.with_element(Type::I64));
+        self.module.extend_numbered("SPV_INTEL_masked_gather_scatter", MASKED_GATHER_SCATTER);
+        let (start, long) =
+            (self.pointer(access.space, Type::I8, instruction.args[0]), self.module.ty(Type::I64));
+        let start = self.module.emit(Spv::ConvertPtrToU, long, &[start]);
+        let starts = self.splat(wide, start);
+        let indices =
+            self.change(Spv::SConvert, args[1], self.function[instruction.args[1]].ty, wide);
+        let module = &mut self.module;
+        let (longs, scales, element) =
+            (module.ty(wide), module.constant(wide, scale.into()), module.ty(ty.lane()));
+        let offsets = module.emit(Spv::IMul, longs, &[indices, scales]);
+        let addresses = module.emit(Spv::IAdd, longs, &[starts, offsets]);
+        let pointer = module.pointer(storage_class(access.space), element);
+        let pointers = module.declare(Spv::TypeVector, &[pointer, ty.lanes()]);
+        let pointers = module.emit(Spv::ConvertUToPtr, pointers, &[addresses]);
+        let zeros = module.constant(ty, 0);
+        let operands =
+            [self.module.ty(ty), self.id(value), pointers, ty.lane().bytes(), args[2], zeros];
+        self.module.code.push_numbered(OP_MASKED_GATHER, &operands);
+    }
+}

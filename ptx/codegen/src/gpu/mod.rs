@@ -1,3 +1,0 @@
-//! A warp as a sub-group.
-
-pub(crate) mod sub_groups;
