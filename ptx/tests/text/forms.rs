@@ -1,4 +1,4 @@
-//! Which threading form a kernel gets. The corpora show that each form computes the right thing.
+//! Which form a kernel gets. The corpora show that each form computes the right thing.
 
 use ptx::abi::Form;
 use ptx::{Target, Variant};
@@ -70,9 +70,9 @@ fn returning_before_a_barrier_is_guarded() {
 }
 
 #[test]
-fn a_warp_operation_in_some_warps_needs_a_guard_only_without_sub_groups() {
+fn a_warp_operation_in_some_warps_is_direct() {
     let body = format!("@!%p0 bra END; shfl.sync.down.b32 %r1, %r0, 1, 31, -1; {STORE}");
-    assert_eq!(forms(&body), ["direct", "guarded"]);
+    assert_eq!(forms(&body), ["direct"; 2]);
 }
 
 #[test]
@@ -126,22 +126,20 @@ fn waits_that_may_be_within_the_block_are_scheduled() {
 }
 
 #[test]
-fn waits_for_another_block_are_not_scheduled() {
+fn waits_that_only_seem_to_be_for_another_block_are_scheduled() {
     let together =
         format!("mov.u64 %rd1, %rd0; {POLL} vote.sync.any.pred %p2, %p1, -1; @%p2 bra P;");
-    assert_eq!(forms(&format!("@!%p0 bra END; {together}")), ["direct", "guarded"]);
-    // Without sub-groups, one of several warps would hold up the one that it may wait for.
-    assert_eq!(forms(&together), ["direct", "scheduled"]);
+    assert_eq!(forms(&together), ["scheduled"; 2]);
 
     let grid_barrier = format!(
         "mov.u64 %rd1, %rd0; {STORE} bar.sync 0; setp.ne.u32 %p2, %r0, 0; @%p2 bra B;
         red.global.add.u32 [%rd0], 1; {POLL} @%p1 bra P; B: bar.sync 0; {STORE}"
     );
-    assert_eq!(forms(&grid_barrier), ["direct"; 2]);
+    assert_eq!(forms(&grid_barrier), ["scheduled"; 2]);
 
     let look_back = format!(
         "mov.u32 %r2, %ctaid.x; L: sub.u32 %r2, %r2, 1; mad.lo.u32 %r3, %r2, 128, %r0;
         mad.wide.u32 %rd1, %r3, 4, %rd0; {POLL} @%p1 bra P; setp.eq.u32 %p2, %r1, 1; @%p2 bra L;"
     );
-    assert_eq!(forms(&look_back), ["direct"; 2]);
+    assert_eq!(forms(&look_back), ["scheduled"; 2]);
 }

@@ -7,9 +7,9 @@ use std::thread;
 use anyhow::{Result, anyhow, ensure};
 
 use super::rig::TIMEOUT_SECONDS;
-use super::{Report, Rig};
+use super::{Report, Rig, validation};
 use crate::opencl::Runtime;
-use crate::process::{CommandExt, command, python};
+use crate::process::{CommandExt, python};
 use crate::{files, tools};
 
 /// A corpus's runner, for the cases that the user chose or else for the `usual` ones.
@@ -128,7 +128,7 @@ fn run_and_validate(mut runner: Command, rig: &Rig, report: &mut Report) -> Resu
     ensure!(!modules.is_empty() || !rig.only().is_empty(), "the driver dumped no module");
     let validate = |modules: &[PathBuf]| -> Vec<String> {
         let faults = modules.iter().filter_map(|module| {
-            let error = command(&validator).arg(module).read().err()?;
+            let error = validation::validate(&validator, module).err()?;
             Some(format!("{}: {error:#}", module.file_name()?.display()))
         });
         faults.collect()

@@ -44,6 +44,8 @@ pub const SAMPLE: Cases = Cases {
         "kernels/device_heap",
         "kernels/early_return",
         "kernels/warp_match",
+        "lanes/lock_step_rotation",
+        "progress/two_spinning_lanes",
     ],
 };
 

@@ -9,6 +9,7 @@ mod report;
 mod rig;
 mod runtimes;
 mod suites;
+mod validation;
 mod windows;
 
 use std::fmt;
