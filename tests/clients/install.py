@@ -58,9 +58,9 @@ def source_folder(requirement: str, inside: str, to: Path) -> None:
         shutil.copytree(found, to)
 
 
-def conda(environment: Path, requirements: list[str]) -> None:
+def conda(environment: Path, requirements: list[str], cuda: str = "13.5") -> None:
     create = ["micromamba", "create", "--yes", "--no-pyc", "--channel", "conda-forge"]
-    call(*create, "--prefix", environment, *requirements, CONDA_OVERRIDE_CUDA="13.5")
+    call(*create, "--prefix", environment, *requirements, CONDA_OVERRIDE_CUDA=cuda)
 
 
 def debian(root: Path, packages: list[str]) -> None:

@@ -14,6 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from threading import Lock
 
+from applications import Gromacs, Llama, OpenMM, XGBoost
 from client import Bench, Client, running, stop
 from hashcat import Hashcat
 from install import SetupError
@@ -22,9 +23,8 @@ from python_clients import CuPy, Numba, PyCuda, Triton, Warp
 from results import Journal, Score, table
 from torture import Torture
 
-CLIENTS = {
-    kind.name: kind for kind in (Numba, CuPy, PyCuda, Triton, Libgomp, Torture, Warp, Hashcat)
-}
+SUITES: list[type[Client]] = [Numba, CuPy, PyCuda, Triton, Libgomp, Torture, Warp, Hashcat]
+CLIENTS = {kind.name: kind for kind in [*SUITES, OpenMM, XGBoost, Gromacs, Llama]}
 TARGET = Path(__file__).absolute().parents[2] / "target"
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -10,7 +10,7 @@ use crate::packages::{self, Format};
 use crate::process::{CommandExt, cargo, command};
 use crate::{files, tools, windows};
 
-const PACKAGES: [&str; 5] = ["zluda", "zluda_cli", "zluda_audit", "zluda_dump", "zluda_nvml"];
+pub const PACKAGES: [&str; 5] = ["zluda", "zluda_cli", "zluda_audit", "zluda_dump", "zluda_nvml"];
 
 /// Each of Cargo's outputs, and its place in the layout.
 const OUTPUTS: [(&str, &str); 5] = [

@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod emulator;
 mod files;
+mod fuzz;
 mod hardware;
 mod measure;
 mod opencl;
@@ -27,6 +28,8 @@ enum Task {
     Demo(demo::Options),
     /// Run the tests
     Test(test::Options),
+    /// Compare generated kernels with the reference interpreter, after the passes or on a device
+    Fuzz(fuzz::Options),
     /// Make a relocatable release build in target/dist, and its packages in target/packages
     Dist(dist::Options),
     /// Compile the corpora's kernels with Intel's GPU compiler, and check the code
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo(options) => demo::run(&options),
         Task::Test(options) => test::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::GpuCheck(arguments) => measure::gpu_check(&arguments),
         Task::Bench(options) => measure::bench(&options),

@@ -81,11 +81,13 @@ enum Part {
     Kernels,
     Host,
     GpuCode,
+    /// Only on request, since it installs 9 GB
+    Applications,
 }
 
 #[derive(clap::Args)]
 pub struct BenchOptions {
-    /// Measure only this [default: all]
+    /// Measure only this [default: all but the applications]
     #[arg(long)]
     part: Option<Part>,
     /// The sizes of the kernels' problems
@@ -98,6 +100,10 @@ pub struct BenchOptions {
 
 pub fn bench(options: &BenchOptions) -> Result<()> {
     let (layout, packages) = (Layout::dist()?, tools::python_packages()?);
+    if options.part == Some(Part::Applications) {
+        let names = ["openmm", "gromacs", "llama", "hashcat"];
+        return client_runner(&layout)?.args(names).args(["--again=all", "--jobs=1"]).run();
+    }
     if options.part != Some(Part::GpuCode) {
         let cache = files::scratch("bench")?;
         // The launcher gives both sides the device that a user's program would get.

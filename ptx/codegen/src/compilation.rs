@@ -121,6 +121,20 @@ impl<'a> Compilation<'a> {
         }
     }
 
+    /// What the passes have found that is not in the IR.
+    pub(crate) fn decisions(&self) -> [String; 7] {
+        let interface = &self.interface;
+        [
+            format!("form: {:?}", interface.form),
+            format!("vector lanes: {:?}", self.vector_lanes),
+            format!("local bytes: {}", interface.local_bytes),
+            format!("flat block: {}, flat grid: {}", interface.flat_block, interface.flat_grid),
+            format!("arguments: {:?}", interface.arguments),
+            format!("{:?}", self.reach),
+            format!("shared gap: {:?}", self.shared_gap),
+        ]
+    }
+
     /// A thread that is alone in its block has nobody to wait for.
     pub(crate) fn is_alone(&self) -> bool {
         self.variant.shape().threads() == Some(1) && !self.variant.force_scheduled

@@ -16,8 +16,10 @@ use crate::opt::{
 };
 use crate::target::{Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
-use crate::workarounds::{emulated_doubles, speculated_division, stack_calls, trailing_zeros};
-use crate::{expand, runtime, warps};
+use crate::workarounds::{
+    constant_arguments, emulated_doubles, speculated_division, stack_calls, trailing_zeros,
+};
+use crate::{expand, warps};
 
 pub(crate) struct Pass {
     pub(crate) name: &'static str,
@@ -114,7 +116,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         trailing_zeros::hide_operands(&mut c.function),
     "speculated-division" if c.target.needs(Workaround::SpeculatedDivision) =>
         speculated_division::guard_divisors(&mut c.function),
-    "constant-arguments" => runtime::hide_constants(&mut c.function),
+    "constant-arguments" if c.target.needs(Workaround::ConstantArguments) =>
+        constant_arguments::hide_constants(&mut c.function),
     "arguments" => arguments::bind_arguments(c),
     "simplify" => simplify(&mut c.function),
     "provenance" => c.reach = analysis::reach(&c.function, &c.interface.arguments),

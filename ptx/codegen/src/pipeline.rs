@@ -45,16 +45,22 @@ impl Pipeline<'_> {
         all_passes().map(|pass| pass.name)
     }
 
-    /// Runs just these passes, whether or not the target needs them.
-    pub fn run_named(&self, program: Program, names: &[&str]) -> Result<Program, Error> {
+    /// Runs just these passes, whether or not the target needs them. Gives the IR as text, after
+    /// comments on what else the passes have decided.
+    pub fn run_named(&self, program: Program, names: &[&str]) -> Result<String, Error> {
         let mut compilation =
             Compilation::new(program, self.parameter_bytes, self.target, self.variant);
+        let before = compilation.decisions();
         for &name in names {
             let pass = all_passes().find(|pass| pass.name == name);
             let pass = pass.ok_or_else(|| Error::invalid(format!("there is no pass `{name}`")))?;
             self.run_one(pass, Level::Mixed, &mut compilation)?;
         }
-        Ok(compilation.to_program())
+        let changed = compilation.decisions().into_iter().filter(|it| !before.contains(it));
+        Ok(changed
+            .map(|it| format!("; {it}\n"))
+            .chain([compilation.to_program().to_string()])
+            .collect())
     }
 
     fn run_observed(

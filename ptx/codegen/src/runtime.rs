@@ -1,7 +1,6 @@
 //! Prepares the functions behind [`Op::RuntimeCall`]. They stay functions in the output, because a copy
 //! at each call makes the vendor's build many times slower.
 
-use ptx_ir::abi::Implicit;
 use ptx_ir::{Error, Function, Level, Op, RuntimeCall, Space, Type, verify};
 
 use crate::cpu::local_memory;
@@ -10,20 +9,6 @@ use crate::expand;
 use crate::legalise::{accesses, canonical, operations};
 use crate::opt::{address_spaces, loops, simplify};
 use crate::target::Target;
-
-/// Intel's GPU compiler moves a constant argument into the function, passes nothing in its place,
-/// and can then crash.
-pub(crate) fn hide_constants(kernel: &mut Function) {
-    rewrite(kernel, |b, site| {
-        if matches!(site.op, Op::RuntimeCall(_)) {
-            let hide =
-                |&arg| b.as_constant(arg).map_or(arg, |_| b.add(b.implicit(Implicit::Zero), arg));
-            let args = site.args.iter().map(hide).collect();
-            b.function_mut()[site.value].args = args;
-        }
-        None
-    });
-}
 
 /// The services that a finished kernel calls. They reach the arenas that the kernel itself uses.
 pub(crate) fn provide(

@@ -91,7 +91,7 @@ fn partners_at_different_instructions_are_scheduled() {
 
 #[test]
 fn lock_free_retries_do_not_wait() {
-    for (bits, seen, next, found) in [(32, "%r1", "%r2", "%r3"), (16, "%h1", "%h2", "%h3")] {
+    for (bits, seen, next, found) in [(32, "%r1", "%r2", "%r3"), (64, "%rd1", "%rd2", "%rd3")] {
         let body = format!(
             "mov.b{bits} {seen}, 0; L: add.u{bits} {next}, {seen}, 3;
             atom.global.cas.b{bits} {found}, [%rd0], {seen}, {next};

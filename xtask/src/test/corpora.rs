@@ -10,7 +10,7 @@ use super::rig::TIMEOUT_SECONDS;
 use super::{Report, Rig, validation};
 use crate::opencl::Runtime;
 use crate::process::{CommandExt, python};
-use crate::{files, tools};
+use crate::{files, fuzz, tools};
 
 /// A corpus's runner, for the cases that the user chose or else for the `usual` ones.
 pub fn runner(script: &str, usual: &[&str], rig: &Rig) -> Result<Command> {
@@ -41,6 +41,20 @@ pub fn instruction_runner(corpus: &str, usual: &[&str], rig: &Rig) -> Result<Com
 
 pub fn instructions(corpus: &str, rig: &Rig, report: &mut Report) -> Result<()> {
     run_and_validate(instruction_runner(corpus, &[], rig)?, rig, report)
+}
+
+pub fn interpreted(rig: &Rig, report: &mut Report) -> Result<()> {
+    let tools = fuzz::ptx_tools()?;
+    for corpus in ["corpus", "generated"] {
+        let mut runner = runner("tests/instructions/run.py", &[], rig)?;
+        runner.args([
+            &format!("--corpus=tests/instructions/{corpus}"),
+            "--verbose",
+            "--allow-none",
+        ]);
+        report.run_cases(runner.arg("--interpreter").arg(&tools))?;
+    }
+    Ok(())
 }
 
 pub fn random_scheduled(rig: &Rig, report: &mut Report) -> Result<()> {

@@ -8,8 +8,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{Report, Rig, clients, corpora, intel_gpu, lint, packages, runtimes, windows};
-use crate::process::{CommandExt, cargo, python};
-use crate::{api_page, bindings, measure, tools};
+use crate::process::{CommandExt, cargo, command, python};
+use crate::{api_page, bindings, fuzz, measure, tools};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Suite {
@@ -21,6 +21,10 @@ pub enum Suite {
     Instructions,
     /// Further instruction forms, and random kernels
     Generated,
+    /// Both recorded sets of instructions in the reference interpreter
+    Interpreter,
+    /// A few generated kernels, in the interpreter after the passes and on the driver
+    Fuzz,
     /// The random kernels with the scheduled form forced
     RandomScheduled,
     /// The program corpus by LD_LIBRARY_PATH, with spirv-val over every translation
@@ -103,6 +107,8 @@ impl Suite {
             Self::Cli => pytest(&["tests/cli"], rig, report),
             Self::Instructions => corpora::instructions("corpus", rig, report),
             Self::Generated => corpora::instructions("generated", rig, report),
+            Self::Interpreter => corpora::interpreted(rig, report),
+            Self::Fuzz => short_fuzz(rig, report),
             Self::RandomScheduled => corpora::random_scheduled(rig, report),
             Self::Programs => corpora::programs(rig, report),
             Self::Launcher => corpora::basics_via("launcher", rig, report),
@@ -183,4 +189,17 @@ fn gpu_sample(rig: &Rig, report: &mut Report) -> Result<()> {
     let mut runner = measure::gpu_checker(rig.layout()?, &tools::nvcc()?)?;
     runner.args(["--only", "bench/*", "--target", "dg2", "--target", "tgllp", "--verbose"]);
     report.run_cases(runner.arg(format!("--jobs={}", rig.jobs())))
+}
+
+fn short_fuzz(rig: &Rig, report: &mut Report) -> Result<()> {
+    let tools = fuzz::ptx_tools()?;
+    let fuzzer = |count: &str| -> Result<Command> {
+        let mut fuzzer = rig.isolate(command(&tools))?;
+        fuzzer.args(["fuzz", "--seed=1", "--count", count, &format!("--jobs={}", rig.jobs())]);
+        Ok(fuzzer)
+    };
+    let targets = ["cpu", "dg2", "bmg", "pocl", "nvidia"].map(|name| format!("--target={name}"));
+    report.check("passes", fuzzer("150")?.args(targets).run());
+    report.check("driver", fuzzer("30")?.arg("--lib").arg(rig.layout()?.driver()).run());
+    Ok(())
 }

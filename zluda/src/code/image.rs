@@ -62,6 +62,7 @@ impl Image {
     pub fn kernel_index(&self, name: &str) -> Result<usize> {
         let module = self.module()?;
         let kernel = module.kernel(name).ok_or(CUDA_ERROR_NOT_FOUND)?;
+        // The kernel is an element of the slice, so its address gives its index without a search.
         let offset = std::ptr::from_ref(kernel).addr() - module.kernels().as_ptr().addr();
         Ok(offset / size_of::<ptx::Kernel>())
     }

@@ -66,7 +66,10 @@ impl Executable {
         if !state.objects.is_empty() {
             // A host step lets go of them on time even if the program never waits for the stream.
             let objects = state.objects.clone();
-            stream.submit(Operation::Host(Arc::new(move |_| _ = &objects)))?;
+            let hold_until_run = move |_| {
+                let _held = &objects;
+            };
+            stream.submit(Operation::Host(Arc::new(hold_until_run)))?;
         }
         state.latest = Some(stream.record()?);
         submitted

@@ -1,8 +1,12 @@
 //! Splits each address into a base and a byte offset.
 //!
-//! Intel's CPU compiler sees consecutive accesses only in offsets from a pointer; converting each
-//! finished address costs it six to ten times. The base is an integer argument, never a pointer
-//! argument, so every target adds in 64 bits and any choice of base gives the same address.
+//! A CPU's compiler sees consecutive accesses only in offsets from a pointer. The base is an integer
+//! argument, never a pointer argument, so every target adds in 64 bits and any choice of base gives
+//! the same address.
+//!
+//! ```text
+//! load (parameter + i) + 8    becomes    load ptr_add (parameter + i), 8
+//! ```
 
 use ptx_ir::abi::Implicit;
 use ptx_ir::{Binary, Builder, Conversion, Op, Space, Type, Value, WorkItem};

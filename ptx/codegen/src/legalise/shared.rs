@@ -1,5 +1,4 @@
-//! Lays out a block's shared memory: static variables, what threads tell each other, then the
-//! dynamic part.
+//! Lays out a block's shared memory: static variables, the barrier table, then the dynamic part.
 
 use ptx_ir::abi::Argument;
 use ptx_ir::{Error, ErrorKind, Op, Space};

@@ -1,4 +1,9 @@
-//! Finds the real space of each generic access, or else tests the address at run time.
+//! Address space inference: finds the real space of each generic access, or else tests the address
+//! at run time.
+//!
+//! ```text
+//! load.generic (to_generic.shared p) + 4    becomes    load.shared p + 4
+//! ```
 
 use ptx_ir::{Access, Binary, Builder, Conversion, Function, Op, Space, Type, Value, window};
 

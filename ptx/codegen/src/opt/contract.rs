@@ -1,5 +1,5 @@
-//! Fuses the products and sums that PTX leaves unrounded, as NVIDIA's assembler does. Doing it
-//! here gives every device the same bits.
+//! Floating-point contraction: fuses the products and sums that PTX leaves unrounded, as NVIDIA's
+//! assembler does. Doing it here gives every device the same bits.
 
 use ptx_ir::{Binary, Function, Op, Value};
 

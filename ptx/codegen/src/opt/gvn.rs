@@ -1,4 +1,4 @@
-//! Folds constants, computes equal values once, and tidies up after that.
+//! Global value numbering (GVN): folds constants, and computes equal values once.
 
 use ptx_ir::analysis::{Cfg, Dominators};
 use ptx_ir::{Arguments, Block, Builder, Function, Op, Type, Value};

@@ -1,4 +1,4 @@
-//! Inlines every call, except to functions that recurse or that are too large to copy.
+//! Inlining, of every call except to functions that recurse or are too large to copy.
 
 use ptx_ir::analysis::components;
 use ptx_ir::{Block, Builder, Function, FunctionId, Op, StackSlot, Terminator, Value, Variable};

@@ -1,4 +1,8 @@
-//! Uses what is known of the size and the low bits of integers, above all of the thread's number.
+//! Known bits: folds masks and comparisons by the bounds and low bits of integers.
+//!
+//! ```text
+//! and thread.id, 1023    becomes    thread.id
+//! ```
 
 use ptx_ir::{Binary, BlockShape, Builder, Comparison, Conversion, Function, Op, Thread, Value};
 

@@ -1,5 +1,5 @@
-//! Gives every loop one entry and one back edge. Vendors' compilers go wrong on anything else
-//! once sub-group operations are involved.
+//! Loop canonicalisation: gives every loop one entry and one latch. The analyses need that, and
+//! vendors' compilers go wrong on anything else once sub-group operations are involved.
 
 use ptx_ir::analysis::{Cfg, components, is_reducible, latches};
 use ptx_ir::{Block, Builder, Function, Terminator, Type};

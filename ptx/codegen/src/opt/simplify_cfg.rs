@@ -1,4 +1,4 @@
-//! Removes blocks and edges that do nothing, and instructions whose results nobody needs.
+//! CFG simplification: folds constant branches, and removes empty and unreachable blocks.
 
 use ptx_ir::analysis::Cfg;
 use ptx_ir::{Block, Function, Op, Terminator, Unary};

@@ -13,7 +13,10 @@ pub(crate) fn specialise(function: &mut Function, variant: &Variant) {
         let is_upper_half = site.op == Op::Binary(Binary::ShrUnsigned)
             && b.ty(site.value) == Type::I64
             && b.as_constant(site.args[1]) == Some(32);
-        let offset = is_upper_half.then(|| parameter_offset(b, site.args[0]))??;
+        if !is_upper_half {
+            return None;
+        }
+        let offset = parameter_offset(b, site.args[0])?;
         let known = variant.texture_kinds.iter().find(|&&(at, _)| u64::from(at) == offset);
         known.map(|&(_, kind)| b.u64(kind.into()))
     });

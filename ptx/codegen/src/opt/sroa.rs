@@ -1,5 +1,5 @@
-//! Moves local memory into variables where every access to it is at a constant offset. That covers
-//! the parameters of inlined calls, and most frames of unoptimised code.
+//! Scalar replacement of aggregates (SROA): moves local memory into variables where every access is
+//! at a constant offset. That covers the parameters of inlined calls, and most unoptimised frames.
 
 use std::collections::BTreeMap;
 

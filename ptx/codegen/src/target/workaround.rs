@@ -14,6 +14,11 @@ pub enum Workaround {
     ShortOffsets,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: `ceil` of a double in (-1, -0] gives +0.
     CeilSign,
+    /// Intel's GPU compiler, 2.40: it moves a constant argument into the function, passes nothing in its
+    /// place, and can then crash.
+    ConstantArguments,
+    /// Intel's GPU compiler, 1.0.12504: it ends the process when it reads `OpLogicalNot`.
+    LogicalNot,
     /// Intel's GPU compiler, 2.40: between two stack calls it can write the second's argument
     /// before it has read the first's result from the same register. Emulated doubles are stack
     /// calls by default, so they are made subroutines. A subroutine gets no address for its
@@ -28,7 +33,9 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 6] = [
+    pub(super) const ALL: [Self; 8] = [
+        Self::ConstantArguments,
+        Self::LogicalNot,
         Self::SpeculatedDivision,
         Self::ShortOffsets,
         Self::CeilSign,
@@ -41,7 +48,9 @@ impl Workaround {
         match self {
             Self::SpeculatedDivision => device.is_intel_cpu(),
 
-            Self::ShortOffsets | Self::CeilSign => device.is_intel_gpu(),
+            Self::ShortOffsets | Self::CeilSign | Self::ConstantArguments | Self::LogicalNot => {
+                device.is_intel_gpu()
+            }
             Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
             Self::EmulatedDoubles | Self::TrailingZeros => device.has_old_intel_driver(),
         }

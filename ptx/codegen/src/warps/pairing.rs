@@ -63,9 +63,9 @@ impl Pairing {
         let mut pairing = Self { is_unordered: vec![false; cfg.size()], ..Self::default() };
         for &branch in cfg.reverse_postorder() {
             let Some(divergence) = uniformity.divergence(branch) else { continue };
-            let splits_warps = uniformity.branch(branch) == Agreement::Thread;
-            judge.check_barriers(branch, divergence, splits_warps, &mut pairing);
-            if splits_warps {
+            let agreement = uniformity.branch(branch);
+            judge.check_barriers(branch, divergence, agreement, &mut pairing);
+            if agreement == Agreement::Thread {
                 judge.check_warp_ops(branch, divergence, &mut pairing);
             }
         }
@@ -150,16 +150,21 @@ impl Judge<'_> {
         &self,
         branch: Block,
         divergence: &Divergence,
-        splits_warps: bool,
+        agreement: Agreement,
         pairing: &mut Pairing,
     ) {
         let Some(barrier) = self.ops_apart(divergence, BARRIER).next() else { return };
         let count = |kinds| self.sides(branch, &self.ahead).filter(|it| it & kinds != 0).count();
+        // Programs do race for a flag that ends all blocks early, but not for the bounds of their work.
+        let is_early_return = count(BARRIER) == 1 && divergence.loops.is_empty();
+        if agreement == Agreement::BlockWithoutRaces && !is_early_return {
+            return;
+        }
         pairing.skipped_barrier.get_or_insert(barrier);
         if count(BARRIER) > 1 {
             pairing.unpaired_barrier.get_or_insert(barrier);
         }
-        if splits_warps && count(BARRIER | WRITE) > 1 {
+        if agreement == Agreement::Thread && count(BARRIER | WRITE) > 1 {
             pairing.dividing.extend(self.ops_apart(divergence, BARRIER));
         }
     }

@@ -110,11 +110,7 @@ impl Planner<'_> {
         let given = Assumptions {
             shape: compilation.variant.shape(),
             lanes: WARP_SIZE,
-            widest: if function.contains(is_barrier) {
-                Agreement::BlockWithoutRaces
-            } else {
-                Agreement::Warp
-            },
+            widest: if function.contains(is_barrier) { Agreement::Block } else { Agreement::Warp },
             is_simultaneous: &|value| is_simultaneous(compilation, split, value),
         };
         let uniformity = Uniformity::of(function, cfg, loops, given);

@@ -1,5 +1,6 @@
 //! Passes that avoid faults of vendors' compilers. `target::Workaround` says who needs each.
 
+pub(crate) mod constant_arguments;
 pub(crate) mod emulated_doubles;
 pub(crate) mod speculated_division;
 pub(crate) mod stack_calls;

@@ -93,7 +93,7 @@ pub mod descriptor {
     /// Layers or cubes, or 0.
     pub const LAYERS: u32 = 16;
     pub const LAST_LEVEL: u32 = 20;
-    /// Like the next two, in 256ths of a level, and signed.
+    /// The bias and the two bounds are signed, in 256ths of a level.
     pub const LEVEL_BIAS: u32 = 24;
     pub const LOWEST_LEVEL: u32 = 28;
     pub const HIGHEST_LEVEL: u32 = 32;

@@ -23,7 +23,7 @@ impl Space {
 }
 
 impl Builder {
-    /// Like the accesses below, cuts or extends the address to the width of its space.
+    /// Every access cuts or extends its address to the width of its space.
     pub fn load(&self, access: Access, ty: Type, address: Value) -> Value {
         self.emit(Op::Load(access), ty, &[self.address_in(access.space, address)])
     }

@@ -51,8 +51,8 @@ pub enum Group {
     Any,
     /// `[I32 that is 0 or 1]`, over the work-group. Orders no memory accesses.
     Sum,
-    /// `[mask]`. Like the next two, acts on the active lanes; the mask says which those must be,
-    /// for devices whose lanes drift apart.
+    /// `[mask]`. An operation of a sub-group acts on the active lanes; its mask says which those must
+    /// be, for devices whose lanes drift apart.
     SubgroupBarrier,
     /// `[mask, I32 value, lane]`
     Shuffle,

@@ -5,6 +5,8 @@ use ptx_ir::{Binary, Comparison, Conversion, Math, Rounding, Type, Unary, Value}
 use super::Emitter;
 use super::module::Id;
 use super::vectors::mangled;
+use crate::target::Workaround;
+
 use spirv::{CLOp, Capability, Decoration, FPRoundingMode, Op as Spv, PackedVectorFormat};
 
 pub(super) fn comparison(comparison: Comparison) -> Spv {
@@ -59,7 +61,9 @@ impl Emitter<'_> {
     pub(super) fn unary(&mut self, value: Value, op: Unary, a: Id) {
         let ty = self.function[value].ty;
         let function = match op {
-            // Intel's GPU compiler 1.0.12504 ends the process when it reads `OpLogicalNot`.
+            Unary::Not if ty.lane() == Type::Bool && !self.target.needs(Workaround::LogicalNot) => {
+                return self.define(value, Spv::LogicalNot, &[a]);
+            }
             Unary::Not if ty.lane() == Type::Bool => {
                 let truth = self.module.constant(ty, 1);
                 return self.define(value, Spv::LogicalNotEqual, &[a, truth]);

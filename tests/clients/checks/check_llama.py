@@ -1,0 +1,46 @@
+"""llama.cpp's tokens against those of its CPU back end, and its speed beside that."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+# A prompt of at most 8 tokens needs no cuBLAS.
+PROMPT = "The capital of France is"
+TOKENS = "12"
+# Its fused product is given one address for its input and its output, and races with itself.
+SETTINGS = {"GGML_NO_BACKTRACE": "1", "GGML_CUDA_DISABLE_FUSION": "1"}
+
+
+def main(case: str, home: Path) -> None:
+    kind, attention = case.split("/")
+    programs, model = home / "env/bin", f"{kind}.gguf"
+
+    def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run(command, env=os.environ | SETTINGS, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        return done
+
+    def complete(*device: str) -> tuple[str, list[float]]:
+        """The text, and the tokens in a second for the prompt and for generation."""
+        options = ["-m", model, "-c", "512", "-no-cnv", "--temp", "0", "-n", TOKENS, "-p", PROMPT]
+        flash = "on" if attention == "flash" else "off"
+        done = run(programs / "llama-completion", *options, "-fa", flash, *device)
+        speeds = re.findall(r"eval time .* (\S+) tokens per second", done.stderr)
+        return done.stdout, [float(speed) for speed in speeds]
+
+    run(programs / "llama-quantize", home / "f16.gguf", model, kind)
+    expected, own = complete("--device", "none")
+    # The first run builds the kernels.
+    for _ in range(2):
+        text, ours = complete("-ngl", "99")
+        if text != expected:
+            sys.exit(f"the text is {text!r}, and {expected!r} on the CPU back end")
+    prompt, generation = (speed / peer for speed, peer in zip(ours, own, strict=True))
+    print(f"result: {generation:.2f} of the CPU back end's speed, and {prompt:.2f} for the prompt")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
