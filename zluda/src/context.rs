@@ -126,6 +126,9 @@ impl Context {
         self.destroyed.store(true, Ordering::Release);
         self.parts.each(|part| part.close())?;
         handles::remove_owned_by(self.id);
-        self.parts.each(|part| part.release(self))
+        let released = self.parts.each(|part| part.release(self));
+        // A failure here loses nothing, since the writes were to memory that is now free.
+        let _ = self.backend.transfers.finish();
+        released
     }
 }

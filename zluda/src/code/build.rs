@@ -56,7 +56,7 @@ impl CompiledKernel {
         let notice = |ended: &_| notice::while_building(name, ended);
         let build = compiler::on_own_thread(|| request.serve(), notice)?;
         if let Form::Scheduled { reason } = &build.interface.form {
-            log::info!("kernel {name} runs in the slow, scheduled form: {reason}");
+            log::info!("kernel {name} runs in the scheduled form: {reason}");
         }
         if let Some(caveat) = code.device.profile.caveat {
             static WARNING: Once = Once::new();

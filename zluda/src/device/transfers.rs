@@ -108,11 +108,16 @@ impl Transfers {
 
     /// Waits for the writes so far.
     pub fn finish(&self) -> Result {
-        if !self.pending.lock().is_empty() {
-            self.queue.finish()?;
-            self.collect();
+        if self.pending.lock().is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let outcome = self.queue.finish();
+        if outcome.is_err() {
+            // The events will never be seen to end, and the device may still read the sources.
+            self.pending.lock().drain(..).for_each(|(_, sources)| std::mem::forget(sources));
+        }
+        self.collect();
+        Ok(outcome?)
     }
 
     /// Lets go of the sources of the writes that have ended.

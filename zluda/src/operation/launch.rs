@@ -136,6 +136,16 @@ impl Launch {
         let (object, budget) = (&self.build.object, backend.private_memory_budget());
         backend.kernel_objects.launch(&backend.opencl, object, queue, budget, |kernel| {
             self.set_arguments(kernel, queue, in_flight)?;
+            // The buffers behind these arguments may have been made, and be written, only now.
+            let is_made_late = |it: &Argument| {
+                matches!(
+                    it,
+                    Argument::Hidden(Implicit::Context | Implicit::Heap | Implicit::Textures)
+                )
+            };
+            if self.build.interface.arguments.iter().any(is_made_late) {
+                backend.transfers.precede(queue, &mut 0)?;
+            }
             if let Some(mut tally) = SETTINGS.launch_tally.as_ref() {
                 let _ = tally.write(b".");
             }

@@ -28,7 +28,7 @@ Examples:
   zluda translate kernels.ptx --kernel scale --block 256 -o scale.spv
   zluda translate kernels.ptx --kernel scale --emit ir -o -
 
-Each kernel is reported with its form: direct, guarded, or scheduled (the slow one) and why.
+Each kernel is reported with its form: direct, guarded, or scheduled and why.
 The exit status is 1 if any kernel could not be translated.";
 
 #[derive(clap::Args)]

@@ -16,21 +16,22 @@ use ptx_ir::{
 };
 
 use super::plan::{Plan, is_simultaneous};
+use super::routes::Routes;
 use super::scheduler::{Meeting, Scheduler};
 use super::spill::{self, Point, Storage};
 use crate::compilation::Compilation;
-use crate::edit::{build, rewrite};
+use crate::edit::{build, copy_blocks, rewrite};
 use crate::legalise::frames::LOCAL;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
 use crate::target::Warps;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Beyond this many saves and restores, and one for each instruction, values become resident.
 const SPARE_SAVES: usize = 2000;
-/// A slot in a variable needs a phi with an entry for each point. With more entries than this in
-/// all, the slots are in memory, or translating and building take quadratic time.
-const MAX_PHI_ENTRIES: usize = 4096;
+/// Values in registers need phis at each point. With more than this, a GPU's compiler takes minutes.
+const MAX_SAVES_IN_REGISTERS: usize = 100;
 
 pub(crate) fn suspend(compilation: &mut Compilation) {
     let plan = Plan::of(compilation);
@@ -44,7 +45,7 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
     let points = spill::isolate_points(function, |value, op| {
         plan.barriers.contains(&value) || op == Op::Yield || tests.parked.contains_key(&value)
     });
-    let uniform = recompute_and_find_uniform(compilation, &plan, &points);
+    recompute_cheap_values(compilation, &points);
     let ops = points.iter().map(|point| compilation.function[point.op].op).collect();
     let meeting = match (compilation.barrier_table, compilation.target.features.warps) {
         (Some(table), _) => Meeting::Counted(table),
@@ -61,10 +62,15 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
         }
     };
     let mut resumptions: Vec<Resumption> = points.iter().map(resumption).collect();
+    let uniform = find_uniform_values(compilation, &plan, &points, &resumptions);
     // A CPU's vectors hardly stay in registers anyway, and restoring them would need many phis.
     let is_on_cpu = compilation.target.features.warps == Warps::Absent;
-    let prefers_memory = |value, number| is_on_cpu && !uniform.contains_key(&(value, number));
-    carry_values(compilation, &points, prefers_memory, |b, number, value, loaded| {
+    let saves: usize =
+        spill::live_across(&compilation.function, &points).iter().map(|it| it.1.len()).sum();
+    let prefers_memory = |value, number| {
+        (is_on_cpu || saves > MAX_SAVES_IN_REGISTERS) && !uniform.contains_key(&(value, number))
+    };
+    let carried = carry_values(compilation, &points, prefers_memory, |b, number, value, loaded| {
         let is_result = value == points[number].op;
         let own = if is_result { result_of(b, value, &scheduler) } else { loaded };
         match uniform.get(&(value, number)) {
@@ -72,7 +78,8 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
             None => own,
         }
     });
-    rewire(&mut compilation.function, &points, &resumptions, &tests, &scheduler);
+    post_waits(&mut compilation.function, &points, &tests, &scheduler);
+    rewire(&mut compilation.function, &points, &resumptions, carried, &scheduler);
 }
 
 struct Tests {
@@ -106,49 +113,70 @@ fn insert_tests(function: &mut Function, plan: &Plan) -> Tests {
     tests
 }
 
-/// A CPU's code is only fast if uniform and affine values are still seen to be so after a point.
-/// Returns the values that are to be made uniform again, each with the number of its point.
-fn recompute_and_find_uniform(
-    compilation: &mut Compilation,
-    plan: &Plan,
-    points: &[Point],
-) -> FxHashMap<(Value, usize), Facts> {
-    if compilation.target.features.warps == Warps::Linear {
-        spill::rematerialise(&mut compilation.function, points, |_| false);
-        return FxHashMap::default();
-    }
+fn analyse<T>(
+    compilation: &Compilation,
+    is_simultaneous: &dyn Fn(Value) -> bool,
+    examine: impl FnOnce(&Loops, &Uniformity) -> T,
+) -> T {
     let cfg = Cfg::of(&compilation.function);
     let loops = Loops::of(&cfg);
-    let ops: FxHashSet<Value> = points.iter().map(|point| point.op).collect();
-    let analyse = |compilation: &Compilation, visit: &mut dyn FnMut(&Function, &Uniformity)| {
-        let given = Assumptions {
-            shape: compilation.variant.shape(),
-            lanes: WARP_SIZE,
-            widest: Agreement::Warp,
-            // The active lanes decide only whether to suspend, which changes no value.
-            is_simultaneous: &|value| {
-                compilation.function[value].op == Op::Group(Group::ActiveLanes)
-                    || !ops.contains(&value) && is_simultaneous(compilation, &plan.split, value)
-            },
-        };
-        visit(&compilation.function, &Uniformity::of(&compilation.function, &cfg, &loops, given));
+    let given = Assumptions {
+        shape: compilation.variant.shape(),
+        lanes: WARP_SIZE,
+        widest: Agreement::Warp,
+        is_simultaneous,
     };
-    let mut stepping = FxHashSet::default();
-    analyse(compilation, &mut |function, uniformity| {
-        stepping = stepping_values(function, &loops, uniformity)
-    });
+    examine(&loops, &Uniformity::of(&compilation.function, &cfg, &loops, given))
+}
+
+/// A CPU's code is only fast if affine values are still seen to be so after a point.
+fn recompute_cheap_values(compilation: &mut Compilation, points: &[Point]) {
+    let stepping = match compilation.target.features.warps {
+        Warps::Linear => FxHashSet::default(),
+        Warps::Absent => analyse(compilation, &|_| true, |loops, it| {
+            stepping_values(&compilation.function, loops, it)
+        }),
+    };
     spill::rematerialise(&mut compilation.function, points, |value| stepping.contains(&value));
-    let mut uniform = FxHashMap::default();
-    analyse(compilation, &mut |function, uniformity| {
-        for (value, numbers) in spill::live_across(function, points) {
-            let facts = numbers
-                .into_iter()
-                .map(|it| ((value, it), uniformity.facts(value, points[it].resume)));
-            uniform.extend(
-                facts.filter(|(_, facts)| facts.is_uniform() && !function[value].ty.is_vector()),
-            );
-        }
-    });
+}
+
+/// The values that a CPU makes uniform again, each with the number of its point. Where lanes are
+/// compared a guess will do, and elsewhere it takes a proof.
+fn find_uniform_values(
+    compilation: &Compilation,
+    plan: &Plan,
+    points: &[Point],
+    resumptions: &[Resumption],
+) -> FxHashMap<(Value, usize), Facts> {
+    let function = &compilation.function;
+    let mut uniform: FxHashMap<(Value, usize), Facts> = FxHashMap::default();
+    if compilation.target.features.warps == Warps::Linear {
+        return uniform;
+    }
+    let ops: FxHashSet<Value> = points.iter().map(|point| point.op).collect();
+    // The active lanes decide only whether to suspend, which changes no value.
+    let is_proven = |value: Value| {
+        function[value].op == Op::Group(Group::ActiveLanes)
+            || !ops.contains(&value) && is_simultaneous(compilation, &plan.split, value)
+    };
+    let live = spill::live_across(function, points);
+    for is_compared in [false, true] {
+        analyse(
+            compilation,
+            &|value| is_compared && !ops.contains(&value) || is_proven(value),
+            |_, uniformity| {
+                for (value, numbers) in &live {
+                    let numbers = numbers.iter().filter(|&&it| {
+                        matches!(resumptions[it], Resumption::Alike(_)) == is_compared
+                    });
+                    let facts = numbers.map(|&it: &usize| {
+                        ((*value, it), uniformity.facts(*value, points[it].resume))
+                    });
+                    uniform.extend(facts.filter(|(_, facts)| facts.is_uniform()));
+                }
+            },
+        );
+    }
     uniform
 }
 
@@ -209,6 +237,7 @@ impl Resumption {
         if let Self::Alike(agrees) = self {
             *agrees = Some(b.and(b.eq(bits, first), agrees.unwrap_or_else(|| b.bool(true))));
         }
+        // The mask changes nothing, but shows the alignment to later analyses.
         let alignment = u64::MAX.checked_shl(facts.zeros()).unwrap_or(0);
         from_bits(b, b.and(first, alignment), ty)
     }
@@ -239,7 +268,7 @@ fn carry_values(
     points: &[Point],
     prefers_memory: impl Fn(Value, usize) -> bool,
     restore: impl FnMut(&Builder, usize, Value, Value) -> Value,
-) {
+) -> Vec<Variable> {
     let function = &mut compilation.function;
     let mut live = spill::live_across(function, points);
     let ops: FxHashSet<Value> = points.iter().map(|point| point.op).collect();
@@ -256,13 +285,9 @@ fn carry_values(
     let resident: Vec<Value> = resident.iter().map(|it| it.0).collect();
     spill::make_resident(function, &resident, &mut memory);
 
-    let mut counts = vec![0; points.len()];
-    saved.iter().flat_map(|it| &it.1).for_each(|&number| counts[number] += 1);
-    let phi_entries = counts.into_iter().max().unwrap_or(0) * points.len();
-    if compilation.target.features.warps == Warps::Linear && phi_entries <= MAX_PHI_ENTRIES {
-        spill::save_at_points(function, points, &saved, &mut Registers, restore);
-    } else {
-        spill::save_at_points(function, points, &saved, &mut memory, restore);
+    match compilation.target.features.warps {
+        Warps::Linear => spill::save_at_points(function, points, &saved, &mut Registers, restore),
+        Warps::Absent => spill::save_at_points(function, points, &saved, &mut memory, restore),
     }
 }
 
@@ -312,14 +337,7 @@ impl Storage for LocalMemory<'_> {
     }
 }
 
-/// Makes each point stop at the scheduler, and be reached only from there.
-fn rewire(
-    function: &mut Function,
-    points: &[Point],
-    resumptions: &[Resumption],
-    tests: &Tests,
-    scheduler: &Scheduler,
-) {
+fn post_waits(function: &mut Function, points: &[Point], tests: &Tests, scheduler: &Scheduler) {
     let numbers: FxHashMap<Value, u32> = points.iter().map(|point| point.op).zip(1..).collect();
     rewrite(function, |b, site| {
         if tests.alive.contains(&site.value) {
@@ -328,31 +346,61 @@ fn rewire(
         scheduler.post(b, site.op, &site.args, *numbers.get(&site.value)?);
         Some(if site.op == Op::Barrier(Barrier::Any) { b.bool(false) } else { b.u32(0) })
     });
+}
+
+/// Makes each point stop at the scheduler, and be reached only from there.
+fn rewire(
+    function: &mut Function,
+    points: &[Point],
+    resumptions: &[Resumption],
+    mut carried: Vec<Variable>,
+    scheduler: &Scheduler,
+) {
+    let routes = Routes::new(function, points);
+    let first_phi = function.variables.len();
     reg2mem(function);
-    let start = function.add_block();
+    carried.extend((first_phi..function.variables.len()).map(Variable::from_index));
+    let (start, stopped, entrance) =
+        (function.add_block(), function.add_block(), function.add_block());
     function[start] = std::mem::take(&mut function[Block::ENTRY]);
-    let blocks = function.block_ids();
-    build(function, |b| {
-        let stopped = b.new_block();
-        for block in blocks {
-            if b.function()[block].terminator == Terminator::Exit {
-                b.switch_to(block);
-                scheduler.post_exit(b);
-                b.jump(stopped);
-            }
+    let check = |(point, resumption): (&Point, &Resumption)| match *resumption {
+        Resumption::Alike(Some(agrees)) => {
+            copy_comparison(function, point.resume, agrees, [entrance, stopped])
         }
-        for (point, resumption) in points.iter().zip(resumptions) {
-            b.switch_to(point.leave);
+        _ => entrance,
+    };
+    let cases: Vec<(u32, Block)> = (1..).zip(points.iter().zip(resumptions).map(check)).collect();
+    let exits: Vec<Block> =
+        function.block_ids().filter(|&it| function[it].terminator == Terminator::Exit).collect();
+    points.iter().for_each(|point| function[point.leave].terminator = Terminator::Jump(stopped));
+    build(function, |b| {
+        for exit in exits {
+            b.switch_to(exit);
+            scheduler.post_exit(b);
             b.jump(stopped);
-            if let Resumption::Alike(Some(agrees)) = *resumption {
-                let next = b.function()[point.resume].terminator.targets()[0];
-                b.switch_to(point.resume);
-                b.branch(agrees, next, stopped);
-            }
         }
         b.switch_to(Block::ENTRY);
-        let resumes: Vec<Block> = points.iter().map(|point| point.resume).collect();
-        scheduler.run(b, start, &resumes, stopped);
+        scheduler.run(b, stopped, |place| {
+            b.terminate(Terminator::Switch { selector: b.read(place), cases, default: entrance });
+            b.switch_to(entrance);
+            // Otherwise these would seem to be live all the way round the scheduler.
+            carried.iter().for_each(|&variable| b.write(variable, 0));
+            routes.enter(b, place, start, points);
+        });
     });
     mem2reg(function);
+}
+
+/// Lanes are compared before they enter any loop, since leaving one from there would make it divergent.
+fn copy_comparison(
+    function: &mut Function,
+    resume: Block,
+    condition: Value,
+    [then, otherwise]: [Block; 2],
+) -> Block {
+    let branch = Terminator::Branch { condition, then, otherwise };
+    let jump = std::mem::replace(&mut function[resume].terminator, branch);
+    let copies = copy_blocks(function, None, &[resume], |op| op);
+    function[resume].terminator = jump;
+    copies[&resume]
 }

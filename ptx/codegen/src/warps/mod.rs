@@ -10,6 +10,7 @@ pub(crate) mod lock_step;
 pub(crate) mod native;
 mod pairing;
 pub(crate) mod plan;
+mod routes;
 mod scheduler;
 pub(crate) mod spill;
 pub(crate) mod yields;

@@ -135,8 +135,9 @@ impl Scheduler {
         b.write(self.wait, b.select(is_released, b.u32(READY), b.read(self.wait)));
     }
 
-    /// Builds the whole scheduler. Lanes come back to it through `stopped`.
-    pub(super) fn run(&self, b: &Builder, start: Block, resumes: &[Block], stopped: Block) {
+    /// Builds the whole scheduler. `dispatch` sends the chosen lanes to the place whose number is in the
+    /// variable, and they come back through `stopped`.
+    pub(super) fn run(&self, b: &Builder, stopped: Block, dispatch: impl FnOnce(Variable)) {
         let unit = match self.meeting {
             Meeting::Counted(table) => Some(BarrierUnit::start(b, table)),
             _ => None,
@@ -146,7 +147,7 @@ impl Scheduler {
                 let is_ready = self.is(b, READY);
                 let ready = ballot(b, is_ready);
                 let resume = || {
-                    self.resume(b, ready, start, resumes, stopped);
+                    self.resume(b, ready, stopped, dispatch);
                     b.bool(true)
                 };
                 b.choose(b.ne(ready, 0), Type::Bool, resume, || self.perform_warp_ops(b))
@@ -159,18 +160,17 @@ impl Scheduler {
         b.terminate(Terminator::Exit);
     }
 
-    fn resume(&self, b: &Builder, ready: Value, start: Block, resumes: &[Block], stopped: Block) {
+    fn resume(&self, b: &Builder, ready: Value, stopped: Block, dispatch: impl FnOnce(Variable)) {
         let first = b.trailing_zeros(ready);
         let place = value_of_lane(b, self.place, first);
         let is_chosen = b.and(self.is(b, READY), b.eq(b.read(self.place), place));
         b.write(self.first_resumed, first);
         b.write(self.resumed, ballot(b, is_chosen));
         b.write(self.alive, ballot(b, b.not(self.is(b, EXITED))));
-        let dispatch = b.new_block();
-        b.branch(is_chosen, dispatch, stopped);
-        b.switch_to(dispatch);
-        let cases = (1..).zip(resumes.iter().copied()).collect();
-        b.terminate(Terminator::Switch { selector: place, cases, default: start });
+        let chosen = b.new_block();
+        b.branch(is_chosen, chosen, stopped);
+        b.switch_to(chosen);
+        dispatch(b.variable_with(place));
         b.switch_to(stopped);
     }
 

@@ -4,11 +4,11 @@
 //! memory from its definition on.
 
 use ptx_ir::analysis::{Cfg, defining_blocks, live_into};
-use ptx_ir::{Block, Builder, Function, Op, Space, Type, Value};
-use rustc_hash::FxHashMap;
+use ptx_ir::{Block, Builder, Function, Op, Space, Type, Value, Variable};
 
 use crate::edit::{after_definitions, build, replace_uses, rewrite};
 use crate::opt::dce::dce;
+use rustc_hash::FxHashMap;
 
 /// The most instructions that are repeated to save a slot.
 const MAX_INVARIANT_COST: u32 = 6;
@@ -142,7 +142,7 @@ pub(crate) fn make_resident(function: &mut Function, values: &[Value], storage: 
     });
 }
 
-/// Saves each value at its points, which share their slots, and leaves variables for mem2reg.
+/// Saves each value at its points, which share their slots, and returns the variables that now hold them.
 /// `restore` takes a point's number, a value and what was loaded for it, and gives what replaces it.
 pub(crate) fn save_at_points<S: Storage>(
     function: &mut Function,
@@ -150,7 +150,7 @@ pub(crate) fn save_at_points<S: Storage>(
     live: &[(Value, Vec<usize>)],
     storage: &mut S,
     mut restore: impl FnMut(&Builder, usize, Value, Value) -> Value,
-) {
+) -> Vec<Variable> {
     let defining_blocks = defining_blocks(function);
     let variables: FxHashMap<Value, _> =
         live.iter().map(|&(value, _)| (value, function.add_variable(function[value].ty))).collect();
@@ -179,4 +179,5 @@ pub(crate) fn save_at_points<S: Storage>(
             }
         }
     });
+    live.iter().map(|(value, _)| variables[value]).collect()
 }
