@@ -25,7 +25,8 @@ def main(case: str, home: Path) -> None:
         """The potential energy at the start, and the speed of the second half."""
         gmx("mdrun", "-s", "topol.tpr", "-deffnm", name, "-notunepme", "-resethway", *options)
         log = Path(f"{name}.log").read_text()
-        names, values = re.findall(r"^(.* Potential.*)\n(.*)$", log, re.MULTILINE)[0]
+        energies = log.partition("Energies (kJ/mol)")[2]
+        names, values = re.findall(r"^(.* Potential.*)\n(.*)$", energies, re.MULTILINE)[0]
         end = names.index("Potential") + len("Potential")
         speed = re.findall(r"^Performance: +(\S+)", log, re.MULTILINE)[0]
         return float(values[:end].split()[-1]), float(speed)

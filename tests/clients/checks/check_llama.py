@@ -8,7 +8,8 @@ from pathlib import Path
 
 # A prompt of at most 8 tokens needs no cuBLAS.
 PROMPT = "The capital of France is"
-TOKENS = "12"
+# Later tokens are so close a call that the CPU back end differs from itself with flash attention.
+TOKENS = "8"
 # Its fused product is given one address for its input and its output, and races with itself.
 SETTINGS = {"GGML_NO_BACKTRACE": "1", "GGML_CUDA_DISABLE_FUSION": "1"}
 

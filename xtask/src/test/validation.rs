@@ -3,7 +3,7 @@
 //! - vectors of more than 16 lanes (`VectorAnyINTEL`), which are cut to 16;
 //! - gathers and their vectors of pointers (`SPV_INTEL_masked_gather_scatter`), which older
 //!   validators do not know;
-//! - casts between a vector of booleans and its bits.
+//! - casts of a vector of booleans to its bits.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -126,7 +126,12 @@ impl Ids {
         }
         match opcode {
             op::MASKED_GATHER => return (op::UNDEF, vec![ty, id]),
-            op::BITCAST if self.booleans.contains(&ty) || self.booleans.contains(&operands[2]) => {
+            op::BITCAST if self.booleans.contains(&operands[2]) => {
+                return (op::UNDEF, vec![ty, id]);
+            }
+            op::BITCAST
+                if self.is_wide(ty) && self.lanes.get(&ty) != self.lanes.get(&operands[2]) =>
+            {
                 return (op::UNDEF, vec![ty, id]);
             }
             op::CONSTANT_COMPOSITE | op::COMPOSITE_CONSTRUCT => {

@@ -243,9 +243,6 @@ impl Scalariser<'_> {
                     None => load_local(b, ty, address),
                 }
             }
-            Op::Convert(Conversion::Bitcast) if !b.ty(args[0]).is_vector() => {
-                b.test_bit(args[0], lane)
-            }
             Op::Vector(VectorOp::Permute) => {
                 let index = self.element(args[1], lane);
                 self.element(args[0], index)

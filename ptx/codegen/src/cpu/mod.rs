@@ -11,7 +11,7 @@ pub(crate) mod vectorise;
 pub(crate) mod warp_loop;
 pub(crate) mod width;
 
-use ptx_ir::{Access, Semantics, Space};
+use ptx_ir::{Access, Builder, Semantics, Space, Type, Value};
 
 const FRAME: Access = Access { space: Space::Frame, semantics: Semantics::Weak };
 
@@ -20,3 +20,14 @@ const FRAME: Access = Access { space: Space::Frame, semantics: Semantics::Weak }
 const SCRATCH_BYTES: u32 = 6 * SCRATCH_SLOT_BYTES;
 /// The widest access of each of 32 lanes.
 const SCRATCH_SLOT_BYTES: u32 = 32 * 32;
+
+/// The vector of `Bool`s for the low bits of an `I32`. LLVM would expand a cast one lane at a time.
+fn mask_of_bits(b: &Builder, bits: Value, lanes: u32) -> Value {
+    match b.as_constant(bits) {
+        Some(bits) => b.constant_vector(Type::Bool, (0..lanes).map(|lane| bits >> lane & 1)),
+        None => {
+            let own = b.constant_vector(Type::I32, (0..lanes).map(|lane| 1 << lane));
+            b.eq(b.and(b.splat(bits, lanes), own), own)
+        }
+    }
+}

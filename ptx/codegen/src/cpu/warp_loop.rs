@@ -12,13 +12,12 @@
 
 use ptx_ir::analysis::{Cfg, Loops, defining_blocks};
 use ptx_ir::{
-    Binary, Block, BlockShape, Builder, Conversion, Error, Function, Group, MAX_BLOCK_THREADS, Op,
-    Space, Terminator, Thread, Type, Value, Variable, VectorOp,
+    Binary, Block, BlockShape, Builder, Error, Function, Group, MAX_BLOCK_THREADS, Op, Space,
+    Terminator, Thread, Type, Value, Variable, VectorOp,
 };
-use rustc_hash::FxHashSet;
 
-use super::FRAME;
 use super::local_memory::checked_size;
+use super::{FRAME, mask_of_bits};
 use crate::compilation::Compilation;
 use crate::edit::{build, rewrite};
 use crate::legalise::frames::LOCAL;
@@ -26,6 +25,7 @@ use crate::legalise::thread_ids::threads_per_block;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
 use crate::warps::spill::{self, Point, Storage};
+use rustc_hash::FxHashSet;
 
 const DONE: u32 = u32::MAX;
 const CACHE_LINE: u32 = 64;
@@ -114,7 +114,12 @@ impl Storage for SaveArea {
         let (address, stored) = (Self::address(b, slot), Self::stored_type(ty));
         match ty {
             Type::Bool => b.ne(b.load(FRAME, stored, address), 0),
-            _ if !stored.is_vector() => b.bitcast(b.load(FRAME, stored, address), ty),
+            _ if !ty.is_vector() => b.load(FRAME, ty, address),
+            _ if !stored.is_vector() => mask_of_bits(
+                b,
+                b.resize_unsigned(b.load(FRAME, stored, address), Type::I32),
+                ty.lanes(),
+            ),
             _ => b.emit(
                 Op::Vector(VectorOp::Load(FRAME)),
                 ty,
@@ -124,17 +129,22 @@ impl Storage for SaveArea {
     }
 }
 
-/// Vectors that are made from one scalar.
+/// Vectors that follow from scalars and constants by sums, masks and comparisons.
 fn spread_values(function: &Function) -> FxHashSet<Value> {
-    let is_splat = |value: Value| function[value].op == Op::Vector(VectorOp::Splat);
-    let is_spread = |&value: &Value| match (function[value].op, &function[value].args[..]) {
-        (Op::Binary(Binary::Add), &[x, y]) => is_splat(x) && function[y].op == Op::BuildVector,
-        (Op::Convert(Conversion::Bitcast), &[x]) => {
-            function[value].ty.is_vector() && !function[x].ty.is_vector()
-        }
-        _ => is_splat(value),
-    };
-    function.body_values().filter(is_spread).collect()
+    let mut spread = FxHashSet::default();
+    for value in function.body_values() {
+        let is_known =
+            |arg: &Value| spread.contains(arg) || function.constant_lanes(*arg).is_some();
+        let is_spread = match function[value].op {
+            Op::Vector(VectorOp::Splat) => true,
+            Op::Binary(Binary::Add | Binary::And) | Op::Compare(_) => {
+                function[value].ty.is_vector() && function[value].args.iter().all(is_known)
+            }
+            _ => false,
+        };
+        spread.extend(is_spread.then_some(value));
+    }
+    spread
 }
 
 /// A value is stored where it is computed, unless that is in a loop between barriers.

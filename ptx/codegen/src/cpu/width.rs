@@ -1,7 +1,7 @@
 //! Chooses whether a block becomes one work-item, and how many lanes its vectors have.
 
 use ptx_ir::analysis::{Cfg, Loops};
-use ptx_ir::{Function, Op, WARP_SIZE};
+use ptx_ir::{BlockShape, Function, Op, WARP_SIZE};
 
 use crate::compilation::Compilation;
 use crate::interface::Form;
@@ -31,15 +31,27 @@ pub(crate) fn choose_width(compilation: &mut Compilation) {
         (communicates || barriers_are_ours).then_some(WARP_SIZE)
     } else if communicates || compilation.lock_step {
         Some(WARP_SIZE)
-    } else if let Ok(lanes) = std::env::var("TUNE_LANES") {
-        lanes.parse().ok()
     } else {
-        Some(if is_light(function) { WIDE } else { NARROW })
+        Some(by_weight(function).min(by_shape(variant.shape())))
     };
 }
 
-fn is_light(function: &Function) -> bool {
+/// A loop may run for one lane alone, and has values to keep.
+fn by_weight(function: &Function) -> u32 {
     let loops = Loops::of(&Cfg::of(function));
-    function.body_values().count() <= MAX_WIDE_INSTRUCTIONS
-        && loops.headers().all(|header| function[header].phis.len() <= MAX_WIDE_PHIS)
+    let is_light = function.body_values().count() <= MAX_WIDE_INSTRUCTIONS;
+    match loops.headers().map(|header| function[header].phis.len()).max() {
+        None if is_light => WARP_SIZE,
+        Some(phis) if is_light && phis <= MAX_WIDE_PHIS => WIDE,
+        _ => NARROW,
+    }
+}
+
+/// A vector that stays within a row has one number for each other axis.
+fn by_shape(shape: BlockShape) -> u32 {
+    match shape.size(0) {
+        Some(row) if !shape.has_one_row() && row % NARROW == 0 => 1 << row.trailing_zeros(),
+        Some(row) if shape.has_one_row() => row.next_power_of_two().max(NARROW),
+        _ => WARP_SIZE,
+    }
 }

@@ -36,7 +36,9 @@ pub(crate) fn legalise(function: &mut Function, target: &Target) {
                     |side: usize| b.resize(args[side], Type::I64, op == Binary::MulHighSigned);
                 Some(b.unpack(b.mul(wide(0), wide(1)), ty, 1))
             }
-            Op::DotProduct { first_signed, second_signed } if !target.features.dot_product => {
+            Op::DotProduct { first_signed, second_signed }
+                if !target.features.dot_product && !target.takes_vectors() =>
+            {
                 let byte =
                     |word, index, signed| b.resize(b.unpack(word, Type::I8, index), ty, signed);
                 let product = |index| {

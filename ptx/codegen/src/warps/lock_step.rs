@@ -7,14 +7,17 @@
 //! ```
 
 use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, defining_blocks};
-use ptx_ir::{Binary, Block, BlockShape, Function, Group, Op, Space, Type, Value, WARP_SIZE, Warp};
-use rustc_hash::{FxHashMap, FxHashSet};
+use ptx_ir::{
+    Binary, Block, BlockShape, Builder, Function, Group, Op, Space, Type, Value, WARP_SIZE, Warp,
+};
 
 use crate::edit::{build, rewrite};
 use crate::opt::known_bits::KnownBits;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// With more accesses than this since the lanes were last ordered, they count as reaching anywhere.
 const MAX_UNORDERED: usize = 64;
+const MAX_DEPTH: u32 = 4;
 
 pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape) {
     let footprints = footprints(function, shape);
@@ -84,7 +87,9 @@ fn footprints(function: &mut Function, shape: BlockShape) -> FxHashMap<Value, Fo
             let is_write = !matches!(op, Op::Load(_));
             let size = i64::from(b.ty(if is_write { b.arg(value, 1) } else { value }).bytes());
             let (start, end) = match i32::try_from(known.of(b, root).most) {
-                Ok(most) => (constant, constant + i64::from(most) + size),
+                Ok(most) => {
+                    (constant + least(b, root, MAX_DEPTH), constant + i64::from(most) + size)
+                }
                 Err(_) => (0, i64::MAX),
             };
             footprints.insert(
@@ -94,6 +99,17 @@ fn footprints(function: &mut Function, shape: BlockShape) -> FxHashMap<Value, Fo
         }
     });
     footprints
+}
+
+/// A lower bound on a sum that does not wrap round.
+fn least(b: &Builder, value: Value, depth: u32) -> i64 {
+    match b.op(value) {
+        Op::Constant(bits) => bits as i64,
+        Op::Binary(Binary::Add) if depth > 0 => {
+            (0..2).map(|side| least(b, b.arg(value, side), depth - 1)).sum()
+        }
+        _ => 0,
+    }
 }
 
 struct Search<'a> {

@@ -205,6 +205,7 @@ impl Op {
                 | Self::Convert(_)
                 | Self::Select
                 | Self::Fma
+                | Self::DotProduct { .. }
         )
     }
 

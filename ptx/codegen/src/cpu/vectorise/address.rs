@@ -67,7 +67,7 @@ impl Vectoriser<'_> {
     }
 
     /// The operands of a value from a loop that has been left may have moved on since.
-    fn operands(&self, value: Value) -> (Op, &[Value]) {
+    pub(super) fn operands(&self, value: Value) -> (Op, &[Value]) {
         match self.uniformity.divergent_loop_left(value, self.block) {
             Some(_) => (Op::Phi, &[]),
             None => (self.source[value].op, &self.source[value].args),

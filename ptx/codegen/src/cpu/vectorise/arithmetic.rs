@@ -1,6 +1,6 @@
 //! Arithmetic and shuffles whose results are varying.
 
-use ptx_ir::{Binary, Conversion, Op, Rounding, Type, Unary, Value, VectorOp};
+use ptx_ir::{Binary, Comparison, Conversion, Op, Rounding, Type, Unary, Value, VectorOp};
 
 use super::Vectoriser;
 use crate::cpu::FRAME;
@@ -85,6 +85,37 @@ impl Vectoriser<'_> {
         let quotient =
             b.resize_unsigned(b.convert(to_integer, b.fdiv(dividend, divisor), word), ty);
         if wants_remainder { b.sub(args[0], b.mul(quotient, args[1])) } else { quotient }
+    }
+
+    /// A test of an index that counts the lanes against a uniform bound, by scalar arithmetic.
+    pub(super) fn lanes_in_range(&self, predicate: Value) -> Option<Value> {
+        use Comparison::{LeSigned, LeUnsigned, LtSigned, LtUnsigned};
+        let b = self.b;
+        let (Op::Compare(comparison @ (LtSigned | LtUnsigned | LeSigned | LeUnsigned)), &[x, y]) =
+            self.operands(predicate)
+        else {
+            return None;
+        };
+        let is_reversed = self.facts(x).is_uniform();
+        let (index, bound) = if is_reversed { (y, x) } else { (x, y) };
+        let facts = self.facts(index);
+        // With an aligned base the index cannot wrap round between two lanes.
+        let counts_lanes = !facts.is_varying()
+            && facts.zeros() >= self.lanes.ilog2()
+            && self.uniformity.offsets(facts).iter().copied().eq(0..self.lanes.into());
+        if !counts_lanes || !self.facts(bound).is_uniform() || self.source[index].ty != Type::I32 {
+            return None;
+        }
+        let [index, bound] = [index, bound].map(|it| {
+            b.resize(self.translated(it), Type::I64, matches!(comparison, LtSigned | LeSigned))
+        });
+        let includes_bound = matches!(comparison, LeSigned | LeUnsigned) != is_reversed;
+        let count = b.min_signed(
+            b.max_signed(b.add(b.sub(bound, index), u32::from(includes_bound)), 0),
+            self.lanes,
+        );
+        let below = b.resize_unsigned(b.sub(b.shl(b.u64(1), count), 1), Type::I32);
+        Some(if is_reversed { b.xor(below, self.all_lanes()) } else { below })
     }
 
     pub(super) fn shuffle(&self, result: Value, value: Value, source: Value) -> Value {

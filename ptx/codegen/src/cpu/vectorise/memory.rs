@@ -58,22 +58,41 @@ impl Vectoriser<'_> {
             false => vec![self.gather(access, ty, self.as_indexed(&address))],
         };
         let Some(path) = self.fast_path(access, ty, &address, false) else { return general() };
-        let fast = || match path.takes_mask && access.space != Space::Frame {
-            true => vec![b.emit(
+        let whole = || path.pattern.load(b, access, path.start);
+        let masked = || {
+            vec![b.emit(
                 Op::Vector(VectorOp::Load(access)),
                 self.wide(ty),
                 &[path.start, self.mask_of_bits(self.active)],
-            )],
-            false => path.pattern.load(b, access, path.start),
+            )]
         };
-        if b.as_constant(path.holds) == Some(1) {
-            return fast();
+        let fast = || match access.space {
+            _ if !path.takes_mask => whole(),
+            Space::Frame => whole(),
+            // A masked load that misses the cache is slow.
+            Space::Global => self.choose(self.is_whole(), ty, whole, masked),
+            _ => masked(),
+        };
+        self.choose(path.holds, ty, fast, general)
+    }
+
+    /// Gives a vector for each element of `ty`.
+    fn choose(
+        &self,
+        condition: Value,
+        ty: Type,
+        then: impl FnOnce() -> Vec<Value>,
+        otherwise: impl FnOnce() -> Vec<Value>,
+    ) -> Vec<Value> {
+        let b = self.b;
+        if b.as_constant(condition) == Some(1) {
+            return then();
         }
         let results: Vec<_> = (0..ty.lanes()).map(|_| b.variable(self.wide(ty.lane()))).collect();
         let assign = |values: Vec<Value>| {
             results.iter().zip(values).for_each(|(&it, value)| b.write(it, value))
         };
-        b.if_else(path.holds, || assign(fast()), || assign(general()));
+        b.if_else(condition, || assign(then()), || assign(otherwise()));
         results.iter().map(|&result| b.read(result)).collect()
     }
 

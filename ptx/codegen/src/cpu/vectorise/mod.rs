@@ -181,7 +181,9 @@ impl Vectoriser<'_> {
                 let bits = self.uniformity.offsets(facts).iter().rev();
                 self.b.u32(bits.fold(0, |all, &bit| all << 1 | (bit ^ base) as u32 & 1))
             }
-            None => self.bits_of_mask(self.vector(predicate)),
+            None => self
+                .lanes_in_range(predicate)
+                .unwrap_or_else(|| self.bits_of_mask(self.vector(predicate))),
         }
     }
 
@@ -192,7 +194,7 @@ impl Vectoriser<'_> {
 
     /// Takes a scalar of the result.
     fn mask_of_bits(&self, bits: Value) -> Value {
-        self.b.bitcast(self.b.resize_unsigned(bits, Type::int(self.lanes)), self.wide(Type::Bool))
+        super::mask_of_bits(self.b, bits, self.lanes)
     }
 
     fn define(&mut self, value: Value, translated: Value) {

@@ -227,6 +227,12 @@ impl<'a> Emitter<'a> {
                 self.bit_instruction(value, Spv::BitFieldUExtract, &args)
             }
             Op::InsertBits => self.bit_instruction(value, Spv::BitFieldInsert, &args),
+            Op::DotProduct { first_signed, second_signed } if self.target.takes_vectors() => {
+                self.dot_product_in_halves(
+                    value,
+                    [(args[0], first_signed), (args[1], second_signed)],
+                );
+            }
             Op::DotProduct { first_signed, second_signed } => {
                 self.dot_product(value, (args[0], first_signed), (args[1], second_signed));
             }

@@ -1,7 +1,7 @@
 //! Whole vectors, for Intel's CPU runtime.
 //!
 //! Two things here are beyond SPIR-V, though the runtime takes them: calls of LLVM's masked accesses
-//! by name, and casts between a vector of `Bool`s and its bits.
+//! by name, and casts of a vector of `Bool`s to its bits.
 
 use ptx_ir::{Access, Space, Type, Value, VectorOp};
 use spirv::Op as Spv;
@@ -47,6 +47,40 @@ impl Emitter<'_> {
             VectorOp::Store(access) => self.consecutive(value, access, Some(instruction.args[1])),
             VectorOp::Gather { access, scale } => self.gather(value, access, scale, args),
         }
+    }
+
+    /// Takes the even and the odd bytes as 16-bit numbers, in the form that becomes `pmaddwd`.
+    pub(super) fn dot_product_in_halves(&mut self, value: Value, factors: [(Id, bool); 2]) {
+        let (ty, module) = (self.function[value].ty, &mut self.module);
+        let [narrow, wide] =
+            [Type::I16, Type::I32].map(|it| Type::vector(it, 2 * ty.lanes() as usize));
+        let (eight, [narrow, wide, result]) =
+            (module.constant(narrow, 8), [narrow, wide, ty].map(|it| module.ty(it)));
+        let [x, y] = factors.map(|(word, signed)| {
+            let odd = module.emit(Spv::Bitcast, narrow, &[word]);
+            let even = module.emit(Spv::ShiftLeftLogical, narrow, &[odd, eight]);
+            let shift = if signed { Spv::ShiftRightArithmetic } else { Spv::ShiftRightLogical };
+            [even, odd].map(|it| {
+                let bytes = module.emit(shift, narrow, &[it, eight]);
+                module.emit(Spv::SConvert, wide, &[bytes])
+            })
+        });
+        let sums = [0, 1].map(|parity| {
+            let products = module.emit(Spv::IMul, wide, &[x[parity], y[parity]]);
+            let halves = [0, 1].map(|half| match ty.is_vector() {
+                true => {
+                    let indices = (0..ty.lanes()).map(|lane| 2 * lane + half);
+                    module.emit(
+                        Spv::VectorShuffle,
+                        result,
+                        &[products, products].into_iter().chain(indices).collect::<Vec<_>>(),
+                    )
+                }
+                false => module.emit(Spv::CompositeExtract, result, &[products, half]),
+            });
+            module.emit(Spv::IAdd, result, &halves)
+        });
+        self.define(value, Spv::IAdd, &sums);
     }
 
     fn splat(&mut self, ty: Type, scalar: Id) -> Id {
