@@ -14,7 +14,7 @@ CHECKS = Path(__file__).absolute().parent / "checks"
 
 
 class Application(Client):
-    """A script in `checks/` runs one case. It fails, or prints its figures on a line `result: ...`."""
+    """A script in `checks/` runs one case, and fails or prints a line `result: FIGURES`."""
 
     goal = 100
     cases: ClassVar[list[str]]
@@ -71,7 +71,13 @@ class Llama(Application):
     name = "llama"
     cases: ClassVar = [f"{kind}/{it}" for kind in ("Q8_0", "Q4_0") for it in ("plain", "flash")]
     package = "llama.cpp=7700=cuda130*"
-    converter: ClassVar = ["python=3.12", "pytorch-cpu=2.10", "transformers", "sentencepiece", "pip"]
+    converter: ClassVar = [
+        "python=3.12",
+        "pytorch-cpu=2.10",
+        "transformers",
+        "sentencepiece",
+        "pip",
+    ]
     gguf = "gguf==0.19.0"
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -24,7 +24,8 @@ from results import Journal, Score, table
 from torture import Torture
 
 SUITES: list[type[Client]] = [Numba, CuPy, PyCuda, Triton, Libgomp, Torture, Warp, Hashcat]
-CLIENTS = {kind.name: kind for kind in [*SUITES, OpenMM, XGBoost, Gromacs, Llama]}
+APPLICATIONS: list[type[Client]] = [OpenMM, XGBoost, Gromacs, Llama]
+CLIENTS = {kind.name: kind for kind in SUITES + APPLICATIONS}
 TARGET = Path(__file__).absolute().parents[2] / "target"
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -117,7 +117,9 @@ class Interpreter:
         outputs = [(False, POISON * len(item.data)) for item in case.expected]
         parameters = [{"by_value": flag, "data": data.hex()} for flag, data in inputs + outputs]
         request = {"ptx": case.ptx, "entry": case.entry, "grid": case.grid, "block": case.block}
-        print(json.dumps(request | {"parameters": parameters}), file=self._process.stdin, flush=True)
+        print(
+            json.dumps(request | {"parameters": parameters}), file=self._process.stdin, flush=True
+        )
         line = self._process.stdout.readline()
         if not line:
             raise DriverError("the interpreter ended")

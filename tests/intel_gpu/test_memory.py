@@ -29,6 +29,8 @@ def test_kernels_reach_registered_memory(scenario, gpu):
 
 
 def test_an_atomic_on_pinned_memory_gets_a_warning_where_there_is_none(scenario):
-    assert "atomic operations on pinned memory" in scenario("dg2", "pinned atomic", status=99).stderr
+    assert (
+        "atomic operations on pinned memory" in scenario("dg2", "pinned atomic", status=99).stderr
+    )
     outcome = scenario("bmg", "pinned atomic")
     assert (outcome.facts, outcome.stderr) == ({"word": "42"}, "")

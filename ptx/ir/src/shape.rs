@@ -13,7 +13,7 @@ pub struct BlockShape {
 
 impl BlockShape {
     pub fn exactly(sizes: [u32; 3]) -> Self {
-        Self { sizes: sizes.map(Some), whole_warp_rows: sizes[0] % WARP_SIZE == 0 }
+        Self { sizes: sizes.map(Some), whole_warp_rows: sizes[0].is_multiple_of(WARP_SIZE) }
     }
 
     pub fn size(self, axis: u8) -> Option<u32> {

@@ -81,10 +81,10 @@ impl Subject {
 /// Some kernels are built for any block shape, and some in the most general form.
 fn vary(stage: &Stage, seed: u64) -> Stage {
     let Stage::OpenCl(target, variant) = stage else { return stage.clone() };
-    let block = if seed % 5 == 0 { None } else { variant.block };
+    let block = if seed.is_multiple_of(5) { None } else { variant.block };
     Stage::OpenCl(
         target.clone(),
-        Variant { block, force_scheduled: seed % 7 == 0, ..variant.clone() },
+        Variant { block, force_scheduled: seed.is_multiple_of(7), ..variant.clone() },
     )
 }
 

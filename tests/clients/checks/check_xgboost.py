@@ -30,7 +30,9 @@ def main(case: str) -> None:
     if not difference < TOLERANCE:
         sys.exit(f"the values differ by {difference}")
     if case == "train":
-        own, ours = (np.std(predict(it, "cpu", len(labels)) - labels) for it in (model, train("cuda")))
+        own, ours = (
+            np.std(predict(it, "cpu", len(labels)) - labels) for it in (model, train("cuda"))
+        )
         if not abs(ours / own - 1) < TRAINING_TOLERANCE:
             sys.exit(f"the training error is {ours}, and {own} on the CPU")
     print(f"result: values within {difference:.1e}")

@@ -132,13 +132,13 @@ impl Request<'_> {
     }
 
     /// What to add to the message of a failure.
-    fn advice(&self) -> String {
+    fn advice(&self, separator: &str) -> String {
         let device = self.code.device;
         if !device.profile.has_old_driver {
             return String::new();
         }
         format!(
-            "\nIntel's GPU driver {} is old: install a current intel-opencl-icd, from Intel's \
+            "{separator}Intel's GPU driver {} is old: install a current intel-opencl-icd, from Intel's \
              packages or a newer system",
             device.properties.driver_version
         )
@@ -153,7 +153,7 @@ impl Request<'_> {
         let translation =
             job.with_spare_buffers(self.spare_buffers).translate().map_err(|error| {
                 let failure = Failure::from(error);
-                Failure { message: failure.message + &self.advice(), ..failure }
+                Failure { message: failure.message + &self.advice(". "), ..failure }
             })?;
         if let Some(folder) = &SETTINGS.dump_folder
             && let Err(error) = dump(folder, &translation.code, target.language)
@@ -182,7 +182,7 @@ impl Request<'_> {
                 message += "\nThe kernel needs double precision. An older compiler emulates it \
                             only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
             }
-            message += &self.advice();
+            message += &self.advice("\n");
             let code = if error.is_out_of_memory() {
                 CUDA_ERROR_OUT_OF_MEMORY
             } else {

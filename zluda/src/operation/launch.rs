@@ -86,7 +86,12 @@ impl Launch {
         let Shape { block, shared_bytes, .. } = shape;
         let needs = Needs { block, shared_bytes, stack_bytes, texture_kinds, spare_buffers: 0 };
         let backend = function.context.backend;
-        let mut found = code.build(backend, needs)?;
+        let mut found = code.build(backend, needs).inspect_err(|&error| {
+            // Thrust does not expect a valid launch to be refused, and would go on with wrong results.
+            if error == CUDA_ERROR_NOT_SUPPORTED && backend.device.profile.has_old_driver {
+                function.context.fail(error);
+            }
+        })?;
         if !backend.device.profile.target.features.host_atomics {
             pointers::warn_of_host_atomics(&code.kernel().name, &found.build.reach, &parameters);
         }

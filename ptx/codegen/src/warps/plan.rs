@@ -50,7 +50,8 @@ pub(super) fn is_simultaneous(
     value: Value,
 ) -> bool {
     let is_racy = compilation.function[value].op.access().is_some_and(|it| it.is_volatile());
-    !split.contains(&value) && !(is_racy && compilation.target.features.warps == Warps::Linear)
+    let may_differ = is_racy && compilation.target.features.warps == Warps::Linear;
+    !split.contains(&value) && !may_differ
 }
 
 impl Plan {

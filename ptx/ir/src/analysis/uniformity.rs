@@ -265,7 +265,7 @@ impl<'a> Uniformity<'a> {
         let is_outermost = (axis + 1..3).all(|higher| shape.size(higher) == Some(1));
         match period {
             _ if stride % lanes == 0 => Facts::uniform(Agreement::Warp),
-            Some(period) if lanes % period == 0 => {
+            Some(period) if lanes.is_multiple_of(period) => {
                 let ids: Vec<u64> =
                     (0..lanes).map(|lane| (lane % period / stride).into()).collect();
                 self.tables.affine(Agreement::Block, Type::I32, &ids).with_low_bits(
@@ -274,7 +274,7 @@ impl<'a> Uniformity<'a> {
                     0,
                 )
             }
-            _ if lanes % stride != 0 => Facts::VARYING,
+            _ if !lanes.is_multiple_of(stride) => Facts::VARYING,
             _ if is_outermost || period.is_some_and(|it| it % lanes == 0) => self.counting(stride),
             _ => Facts::VARYING,
         }

@@ -119,7 +119,7 @@ pub(super) fn resolve(space: Space, address: u64) -> (Space, u64) {
 }
 
 pub(super) fn check_alignment(address: u64, size: u32) -> Result<(), Stop> {
-    if address % u64::from(size) != 0 {
+    if !address.is_multiple_of(u64::from(size)) {
         return Err(Stop::Undefined(format!("{address:#x} is not aligned to {size} bytes")));
     }
     Ok(())
