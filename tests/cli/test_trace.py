@@ -51,6 +51,12 @@ def traced(zluda, tmp_path):
     return run
 
 
+def test_a_refused_call_logs_the_wrong_argument(traced):
+    code = "ctypes.CDLL('libcuda.so.1').cuDeviceGetCount(None)"
+    result, _ = traced(f"import ctypes; {code}", ZLUDA_LOG="debug")
+    assert "refused: the argument `count` is not valid" in result.stderr
+
+
 def test_a_program_is_recorded_with_decoded_arguments(zluda, own_program, tmp_path):
     assert (
         zluda.output("run", "--trace", "a tráce", own_program("launches"), cwd=tmp_path) == OUTPUT

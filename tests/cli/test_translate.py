@@ -81,6 +81,13 @@ def test_a_block_shape_is_built_in(zluda, build):
         assert zluda(*fill, "--block", bad).returncode == 2
 
 
+def test_the_ir_is_shown_after_each_pass(zluda, build):
+    fill = ["translate", build("-ptx"), "--kernel", "fill", "--emit", "passes", "-o", "-"]
+    lowered, vectorised = zluda(*fill).stdout.split("; after vectorise\n")
+    assert "; after lowering" in lowered and "vector.store" not in lowered
+    assert "vector.store" in vectorised
+
+
 def test_no_output_is_lost_and_no_input_overwritten(zluda, build, tmp_path):
     ptx = build("-ptx")
     assert "3 kernels" in zluda.complaint("translate", ptx, "-o", tmp_path / "all.spv")

@@ -29,6 +29,9 @@ SUPPORT = "support"
 MAX_REPORT_LINES = 60
 # How the transcript ends when the CHECK of the support headers meets an error.
 FAILED_CHECK = re.compile(r"^.*: (cudaError|CUDA_ERROR_)\w+\n\[exit 1\]\n\Z", re.MULTILINE)
+# Thrust reports an error by an exception, which aborts the program.
+THRUST_ERROR = re.compile(r"^terminate called .*thrust::.*system_error", re.MULTILINE)
+ABORTED = re.compile(r"^\[signal 6\]\n\Z", re.MULTILINE)
 
 
 class Failure(Exception):
@@ -126,7 +129,7 @@ def record(recording: Path, transcript: str, stderr: str) -> None:
 
 
 def is_refused(expected: str, transcript: str, stderr: str, message: str) -> bool:
-    ending = FAILED_CHECK.search(transcript)
+    ending = (ABORTED if THRUST_ERROR.search(stderr) else FAILED_CHECK).search(transcript)
     was_right = ending is not None and expected.startswith(transcript[: ending.start()])
     return was_right and message in stderr.partition("zluda: error: ")[2]
 
