@@ -27,6 +27,17 @@ pub(crate) fn fold_known_bits(function: &mut Function, shape: BlockShape) {
         ranges.learn(b, site.value);
         match (site.op, &site.args[..]) {
             (Op::Compare(comparison), &[x, y]) => ranges.compare(b, comparison, x, y),
+            // A signed division by a power of two starts with the sign, which an index lacks.
+            (Op::Binary(op @ (Binary::ShrSigned | Binary::ShrUnsigned)), &[x, count]) => {
+                let (ty, most) = (b.ty(x), ranges.of(b, x).most);
+                let count = b.as_constant(count).filter(|&it| it < ty.bits().into())?;
+                let is_positive = most >> (ty.bits() - 1) == 0;
+                match op {
+                    _ if most >> count == 0 && is_positive => Some(b.constant(ty, 0)),
+                    Binary::ShrSigned if is_positive => Some(b.shr_unsigned(x, count)),
+                    _ => None,
+                }
+            }
             (Op::Binary(Binary::And), &[x, mask]) => {
                 let (mask, range) = (b.as_constant(mask)?, ranges.of(b, x));
                 let is_below = |value: u64, bits| value.checked_shr(bits).unwrap_or(0) == 0;

@@ -55,7 +55,7 @@ impl Vectoriser<'_> {
         let (b, access, address) = (self.b, within_block(access), self.address(address));
         let general = || match ty.is_vector() || access.is_volatile() {
             true => self.load_in_each_lane(access, ty, self.as_indexed(&address)),
-            false => vec![self.gather(access, ty, self.as_indexed(&address))],
+            false => self.gather_from(access, ty, &address),
         };
         let Some(path) = self.fast_path(access, ty, &address, false) else { return general() };
         let whole = || path.pattern.load(b, access, path.start);
@@ -94,6 +94,27 @@ impl Vectoriser<'_> {
         };
         b.if_else(condition, || assign(then()), || assign(otherwise()));
         results.iter().map(|&result| b.read(result)).collect()
+    }
+
+    /// Constant indices of 32 bits are worth a test where the general ones have 64.
+    fn gather_from(&self, access: Access, ty: Type, address: &Address) -> Vec<Value> {
+        let general = || vec![self.gather(access, ty, self.as_indexed(address))];
+        let fits = |it: &Affine| it.offsets.iter().all(|&offset| i16::try_from(offset).is_ok());
+        let is_scattered = |it: &Affine| {
+            ty.bytes() < 4 || Pattern::of(ty, &it.offsets).is_none_or(|it| !it.is_consecutive())
+        };
+        let Some(Affine { start, offsets, holds }) =
+            self.as_affine(address).filter(fits).filter(is_scattered)
+        else {
+            return general();
+        };
+        let indices = self.b.constant_vector(Type::I32, offsets.into_iter().map(|it| it as u64));
+        self.choose(
+            holds,
+            ty,
+            || vec![self.gather(access, ty, Indexed { start, indices, scale: 1 })],
+            general,
+        )
     }
 
     /// A narrow element comes out of the aligned word that holds it, which is in the same page.
