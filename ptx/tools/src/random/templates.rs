@@ -134,6 +134,11 @@ pub(super) const JOINT: &[(Feature, Scope, &str)] = &[
     (
         Feature::LockStep,
         Scope::Warp,
+        "xor.b32 %t0, %id, $s; setp.lt.u32 %q0, %t0, THREADS; selp.b32 %t0, %t0, %id, %q0; mad.lo.s32 %t0, %t0, 4, %slots; mov.b32 %t1, $a; bar.warp.sync -1; st.shared.u32 [%slot+LANES], %t1; ld.shared.u32 $d, [%t0+LANES]; st.shared.u32 [%slot+LANES], $d;",
+    ),
+    (
+        Feature::LockStep,
+        Scope::Warp,
         "bar.warp.sync -1; mov.b32 %t0, $a; st.shared.u32 [%slot+LANES], %t0; xor.b32 %t0, %id, $s; setp.lt.u32 %q0, %t0, THREADS; mad.lo.s32 %t0, %t0, 4, %slots; @%q0 ld.shared.u32 $d, [%t0+LANES]; st.shared.u32 [%slot+LANES], $d;",
     ),
     (
