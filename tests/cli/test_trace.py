@@ -52,8 +52,7 @@ def traced(zluda, tmp_path):
 
 
 def test_a_refused_call_logs_the_wrong_argument(traced):
-    code = "ctypes.CDLL('libcuda.so.1').cuDeviceGetCount(None)"
-    result, _ = traced(f"import ctypes; {code}", ZLUDA_LOG="debug")
+    result, _ = traced("cuda.cuInit(0); cuda.cuDeviceGetCount(None)", ZLUDA_LOG="debug")
     assert "refused: the argument `count` is not valid" in result.stderr
 
 

@@ -97,7 +97,9 @@ impl Context {
 
     /// Collects what finished kernels have reported. Call it whenever work is seen to be complete.
     pub fn after_wait(&self) -> Result {
-        self.backend.transfers.collect();
+        if let Err(error) = self.backend.transfers.collect() {
+            self.fail(error);
+        }
         if let Some(migration) = &self.backend.migration {
             migration.watch_for_early_access();
         }

@@ -97,7 +97,7 @@ impl Transfers {
         let writes = self.writes.load(Ordering::Acquire);
         if writes != *seen {
             let mut pending = self.pending.lock();
-            drop_ended(&mut pending);
+            drop_ended(&mut pending)?;
             if let Some((last, _)) = pending.back() {
                 queue.follow(last)?;
             }
@@ -116,18 +116,18 @@ impl Transfers {
             // The events will never be seen to end, and the device may still read the sources.
             self.pending.lock().drain(..).for_each(|(_, sources)| std::mem::forget(sources));
         }
-        self.collect();
-        Ok(outcome?)
+        outcome?;
+        self.collect()
     }
 
     /// Lets go of the sources of the writes that have ended.
-    pub fn collect(&self) {
-        drop_ended(&mut self.pending.lock());
+    pub fn collect(&self) -> Result {
+        drop_ended(&mut self.pending.lock())
     }
 
     fn queue_writes(&self, enqueue: impl FnOnce(&mut Vec<Source>) -> Result) -> Result {
         let mut pending = self.pending.lock();
-        drop_ended(&mut pending);
+        drop_ended(&mut pending)?;
         let mut sources = Vec::new();
         let queued = enqueue(&mut sources);
         // Another queue may wait for the event only once this one is flushed.
@@ -142,8 +142,11 @@ impl Transfers {
     }
 }
 
-fn drop_ended(pending: &mut VecDeque<(Event, Vec<Source>)>) {
-    while pending.front().is_some_and(|(event, _)| event.has_ended()) {
+fn drop_ended(pending: &mut VecDeque<(Event, Vec<Source>)>) -> Result {
+    while let Some((event, _)) = pending.front()
+        && event.try_has_ended()?
+    {
         pending.pop_front();
     }
+    Ok(())
 }

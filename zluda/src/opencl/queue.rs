@@ -114,7 +114,11 @@ impl Event {
 
     /// Whether the command is known to have stopped, even if by failing.
     pub fn has_ended(&self) -> bool {
-        self.status().is_ok_and(|status| status <= CL_COMPLETE)
+        self.try_has_ended().unwrap_or(false)
+    }
+
+    pub fn try_has_ended(&self) -> Result<bool> {
+        Ok(self.status()? <= CL_COMPLETE)
     }
 
     fn status(&self) -> Result<cl_int> {

@@ -6,7 +6,9 @@
 //! on NVIDIA's hardware too.
 
 use ptx_ir::abi::Implicit;
-use ptx_ir::analysis::{Agreement, Cfg, Divergence, Uniformity, defining_blocks};
+use ptx_ir::analysis::{
+    Agreement, Cfg, Divergence, DivergencePropagator, Loops, Uniformity, defining_blocks,
+};
 use ptx_ir::{Binary, Block, Function, Op, Space, Terminator, Unary, Value, Warp};
 use rustc_hash::FxHashSet;
 
@@ -50,7 +52,13 @@ pub(super) struct Pairing {
 }
 
 impl Pairing {
-    pub(super) fn of(function: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Self {
+    /// Gives nothing if following the branches would take too long.
+    pub(super) fn of(
+        function: &Function,
+        cfg: &Cfg,
+        loops: &Loops,
+        uniformity: &Uniformity,
+    ) -> Option<Self> {
         let own = kinds_in_blocks(function, cfg);
         let judge = Judge {
             function,
@@ -58,18 +66,19 @@ impl Pairing {
             ahead: kinds_ahead(cfg, &own, |_| true),
             before_barrier: kinds_before_barrier(function, cfg, &own),
             own,
+            propagator: DivergencePropagator::new(cfg, loops),
             defining_blocks: defining_blocks(function),
         };
         let mut pairing = Self { is_unordered: vec![false; cfg.size()], ..Self::default() };
         for &branch in cfg.reverse_postorder() {
             let Some(divergence) = uniformity.divergence(branch) else { continue };
             let agreement = uniformity.branch(branch);
-            judge.check_barriers(branch, divergence, agreement, &mut pairing);
+            judge.check_barriers(branch, divergence, agreement, &mut pairing)?;
             if agreement == Agreement::Thread {
-                judge.check_warp_ops(branch, divergence, &mut pairing);
+                judge.check_warp_ops(branch, divergence, &mut pairing)?;
             }
         }
-        pairing
+        Some(pairing)
     }
 }
 
@@ -128,6 +137,7 @@ struct Judge<'a> {
     own: Vec<Kinds>,
     ahead: Vec<Kinds>,
     before_barrier: Vec<Kinds>,
+    propagator: DivergencePropagator<'a>,
     defining_blocks: Vec<Block>,
 }
 
@@ -146,36 +156,62 @@ impl Judge<'_> {
         values.filter(move |&value| kind(self.function[value].op) & kinds != 0)
     }
 
+    /// The divergence among the threads that still have one of these kinds before them.
+    /// If some meet one before they reconverge, the others may never do so, and it is that among all.
+    fn among_staying(&self, branch: Block, kinds: Kinds) -> Option<Divergence> {
+        let staying =
+            self.propagator.trace(branch, &|block| self.ahead[block.index()] & kinds != 0)?;
+        let is_harmless = self.ops_apart(&staying, kinds).next().is_none();
+        if is_harmless { Some(staying) } else { self.propagator.trace(branch, &|_| true) }
+    }
+
+    /// Whether threads may part here into those that come to this kind, and those that write and exit.
+    fn leaves_with_writes(&self, block: Block, kind: Kinds) -> bool {
+        let has_side =
+            |kinds, wanted| self.sides(block, &self.ahead).any(|it| it & kinds == wanted);
+        has_side(kind, kind) && has_side(kind | WRITE, WRITE)
+    }
+
+    fn has_leaving_writers(&self, branch: Block, staying: &Divergence, kind: Kinds) -> bool {
+        staying.apart.iter().chain([&branch]).any(|&block| self.leaves_with_writes(block, kind))
+    }
+
     fn check_barriers(
         &self,
         branch: Block,
         divergence: &Divergence,
         agreement: Agreement,
         pairing: &mut Pairing,
-    ) {
-        let Some(barrier) = self.ops_apart(divergence, BARRIER).next() else { return };
-        let count = |kinds| self.sides(branch, &self.ahead).filter(|it| it & kinds != 0).count();
+    ) -> Option<()> {
+        let Some(barrier) = self.ops_apart(divergence, BARRIER).next() else { return Some(()) };
+        let staying_sides = self.sides(branch, &self.ahead).filter(|it| it & BARRIER != 0).count();
         // Programs do race for a flag that ends all blocks early, but not for the bounds of their work.
-        let is_early_return = count(BARRIER) == 1 && divergence.loops.is_empty();
+        let is_early_return = staying_sides == 1 && divergence.loops.is_empty();
         if agreement == Agreement::BlockWithoutRaces && !is_early_return {
-            return;
+            return Some(());
         }
         pairing.skipped_barrier.get_or_insert(barrier);
-        if count(BARRIER) > 1 {
-            pairing.unpaired_barrier.get_or_insert(barrier);
-        }
-        if agreement == Agreement::Thread && count(BARRIER | WRITE) > 1 {
+        let staying = self.among_staying(branch, BARRIER)?;
+        let unpaired = self.ops_apart(&staying, BARRIER).next();
+        pairing.unpaired_barrier = pairing.unpaired_barrier.or(unpaired);
+        if agreement == Agreement::Thread
+            && (unpaired.is_some() || self.has_leaving_writers(branch, &staying, BARRIER))
+        {
             pairing.dividing.extend(self.ops_apart(divergence, BARRIER));
         }
+        Some(())
     }
 
-    fn check_warp_ops(&self, branch: Block, divergence: &Divergence, pairing: &mut Pairing) {
-        if self.sides(branch, &self.ahead).filter(|it| it & !WRITE != 0).count() > 1 {
-            divergence.apart.iter().for_each(|block| pairing.is_unordered[block.index()] = true);
-        }
+    fn check_warp_ops(
+        &self,
+        branch: Block,
+        divergence: &Divergence,
+        pairing: &mut Pairing,
+    ) -> Option<()> {
+        let staying = self.among_staying(branch, !WRITE)?;
+        staying.apart.iter().for_each(|block| pairing.is_unordered[block.index()] = true);
         let (mut seen, mut contested) = (0, 0);
         for kinds in self.sides(branch, &self.before_barrier) {
-            let kinds = if kinds & WRITE != 0 { kinds | SYNC } else { kinds };
             contested |= seen & kinds;
             seen |= kinds;
         }
@@ -184,7 +220,11 @@ impl Judge<'_> {
             |&op: &Value| !masks.stays_on_one_side(self.function[op].args[0], MAX_MASK_DEPTH);
         pairing
             .contested
-            .extend(self.ops_apart(divergence, contested & !(ALIGN | WRITE)).filter(is_contested));
+            .extend(self.ops_apart(&staying, contested & !(ALIGN | WRITE)).filter(is_contested));
+        if self.has_leaving_writers(branch, &staying, SYNC) {
+            pairing.contested.extend(self.ops_apart(divergence, SYNC).filter(is_contested));
+        }
+        Some(())
     }
 }
 

@@ -118,7 +118,7 @@ impl Planner<'_> {
         if uniformity.is_tangled() {
             return None;
         }
-        let pairing = Pairing::of(function, cfg, &uniformity);
+        let pairing = Pairing::of(function, cfg, loops, &uniformity)?;
         let reason = self.reason_to_wait(&pairing);
         // A CPU runs a block's warps in turn, so each can stop at a barrier of its own.
         let needs_barriers = match compilation.target.features.warps {

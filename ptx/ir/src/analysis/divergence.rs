@@ -28,7 +28,7 @@ impl Divergence {
 }
 
 /// Follows branches through reducible control flow whose loops have one latch each.
-pub(super) struct DivergencePropagator<'a> {
+pub struct DivergencePropagator<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     /// The blocks that may still be visited. It keeps the time linear in the size of the function.
@@ -36,14 +36,15 @@ pub(super) struct DivergencePropagator<'a> {
 }
 
 impl<'a> DivergencePropagator<'a> {
-    pub(super) fn new(cfg: &'a Cfg, loops: &'a Loops) -> Self {
+    pub fn new(cfg: &'a Cfg, loops: &'a Loops) -> Self {
         Self { cfg, loops, budget: Cell::new(4_000_000 + 100 * cfg.size()) }
     }
 
-    /// Gives nothing once over budget.
-    pub(super) fn trace(&self, branch: Block) -> Option<Divergence> {
+    /// Leaves out the threads that go to a block which does not matter. Gives nothing once over budget.
+    pub fn trace(&self, branch: Block, matters: &dyn Fn(Block) -> bool) -> Option<Divergence> {
         let mut walk = Walk {
             propagator: self,
+            matters,
             branch,
             labels: FxHashMap::default(),
             pending: BinaryHeap::new(),
@@ -76,8 +77,8 @@ type Label = (Block, Block);
 
 struct Walk<'a> {
     propagator: &'a DivergencePropagator<'a>,
+    matters: &'a dyn Fn(Block) -> bool,
     branch: Block,
-
     labels: FxHashMap<Block, Label>,
     /// The positions of labelled blocks that are not yet visited.
     pending: BinaryHeap<Reverse<usize>>,
@@ -89,6 +90,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn follow(&mut self, from: Block, to: Block, label: Label) {
         let loops = self.propagator.loops;
+        if !(self.matters)(to) {
+            return;
+        }
 
         if loops.position(to) <= loops.position(from) {
             if loops.contains(to, self.branch) {

@@ -14,7 +14,7 @@ mod uniformity;
 pub use affine::{Agreement, Facts};
 pub use cfg::Cfg;
 pub use components::components;
-pub use divergence::Divergence;
+pub use divergence::{Divergence, DivergencePropagator};
 pub use dominators::Dominators;
 pub use liveness::live_into;
 pub use loops::{Loops, is_reducible, latches};

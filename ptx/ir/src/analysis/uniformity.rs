@@ -155,7 +155,9 @@ impl<'a> Uniformity<'a> {
         let agreement = self.branch(branch);
         let (applied, divergence) = match self.divergences.entry(branch) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => unknown.insert((Agreement::Block, propagator.trace(branch)?)),
+            Entry::Vacant(unknown) => {
+                unknown.insert((Agreement::Block, propagator.trace(branch, &|_| true)?))
+            }
         };
         if std::mem::replace(applied, agreement) == agreement {
             return Some(false);
