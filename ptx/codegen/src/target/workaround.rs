@@ -30,10 +30,14 @@ pub enum Workaround {
     /// Intel's GPU compiler, 1.0.12504: it makes `llvm.cttz` of other bit counts, and then emits no
     /// code for it.
     TrailingZeros,
+    /// Intel's GPU compiler, 1.0.12504: some kernels that spin on shared memory hang or give wrong
+    /// values. The cause is not known, so all such kernels are refused.
+    SharedSpinLoops,
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 8] = [
+    pub(super) const ALL: [Self; 9] = [
+        Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
         Self::SpeculatedDivision,
@@ -52,7 +56,9 @@ impl Workaround {
                 device.is_intel_gpu()
             }
             Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
-            Self::EmulatedDoubles | Self::TrailingZeros => device.has_old_intel_driver(),
+            Self::EmulatedDoubles | Self::TrailingZeros | Self::SharedSpinLoops => {
+                device.has_old_intel_driver()
+            }
         }
     }
 }

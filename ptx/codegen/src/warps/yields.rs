@@ -10,19 +10,20 @@
 //!                                jump loop
 //! ```
 
-use ptx_ir::analysis::{Cfg, Loops, spin_loops};
-use ptx_ir::{Builder, Group, Op, Type, Value};
+use ptx_ir::analysis::{Cfg, Loops, SpinLoop, spin_loops};
+use ptx_ir::{Builder, Error, Group, Op, Space, Type, Value};
 
 use crate::compilation::Compilation;
 use crate::edit::build;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
+use crate::target::Workaround;
 
 const ROUNDS_PER_TURN: u32 = 16;
 /// A yield by a part of a warp ends its lock step, so it waits until the loop is unlikely to end.
 const ROUNDS_BEFORE_SPLITTING: u32 = 1024;
 
-pub(crate) fn insert_yields(compilation: &mut Compilation) {
+pub(crate) fn insert_yields(compilation: &mut Compilation) -> Result<(), Error> {
     let is_alone = compilation.is_alone();
     let (function, is_forced) = (&mut compilation.function, compilation.variant.force_scheduled);
     let cfg = Cfg::of(function);
@@ -31,7 +32,14 @@ pub(crate) fn insert_yields(compilation: &mut Compilation) {
     compilation.interface.flat_grid = !spinning.is_empty();
     spinning.retain(|it| !it.has_barrier);
     if spinning.is_empty() || is_alone {
-        return;
+        return Ok(());
+    }
+    let reads_shared =
+        |it: &SpinLoop| function[it.read].op.access().is_some_and(|it| it.space == Space::Shared);
+    if compilation.target.needs(Workaround::SharedSpinLoops) && spinning.iter().any(reads_shared) {
+        return Err(Error::unsupported(
+            "it may wait on shared memory, which can go wrong with this driver",
+        ));
     }
     reg2mem(function);
     build(function, |b| {
@@ -53,6 +61,7 @@ pub(crate) fn insert_yields(compilation: &mut Compilation) {
         }
     });
     mem2reg(function);
+    Ok(())
 }
 
 fn yield_if_due(b: &Builder, rounds: Value, is_forced: bool) {
