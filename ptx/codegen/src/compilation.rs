@@ -22,6 +22,7 @@ pub struct Finished {
     pub local_size: Option<[u32; 3]>,
     /// How many work-items the vendor's compiler must run as one vector, if that matters.
     pub(crate) lanes: Option<u32>,
+    pub(crate) flush_mode: bool,
 }
 
 impl Finished {
@@ -60,6 +61,8 @@ pub(crate) struct Compilation<'a> {
     pub(crate) lock_step: bool,
     pub(crate) barrier_table: Option<Table>,
     pub(crate) is_coroutine: bool,
+    /// The kernel runs in the mode in which all float arithmetic flushes subnormals.
+    pub(crate) flush_mode: bool,
     /// If the block becomes one work-item, the number of lanes of its vectors.
     pub(crate) vector_lanes: Option<u32>,
     pub(crate) stack_bytes: u32,
@@ -88,6 +91,7 @@ impl<'a> Compilation<'a> {
             lock_step: program.lock_step,
             barrier_table: None,
             is_coroutine: false,
+flush_mode: false,
             vector_lanes: None,
             stack_bytes: 0,
             argument_types: Vec::new(),
@@ -122,7 +126,7 @@ impl<'a> Compilation<'a> {
     }
 
     /// What the passes have found that is not in the IR.
-    pub(crate) fn decisions(&self) -> [String; 7] {
+    pub(crate) fn decisions(&self) -> [String; 8] {
         let interface = &self.interface;
         [
             format!("form: {:?}", interface.form),
@@ -131,6 +135,7 @@ impl<'a> Compilation<'a> {
             format!("flat block: {}, flat grid: {}", interface.flat_block, interface.flat_grid),
             format!("arguments: {:?}", interface.arguments),
             format!("{:?}", self.reach),
+format!("flush mode: {}", self.flush_mode),
             format!("shared gap: {:?}", self.shared_gap),
         ]
     }

@@ -11,7 +11,7 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
     let shared = shared::provide(&mut compilation)?;
     let local_size = compilation.local_size();
     let Compilation {
-        function, mut interface, reach, argument_types, target, vector_lanes, ..
+        function, mut interface, reach, argument_types, target, vector_lanes, flush_mode, ..
     } = compilation;
     verify(&function, Level::OpenCl)?;
     let is_double = |value: Value| function[value].ty.lane() == Type::F64;
@@ -42,7 +42,5 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
         argument_types,
         shared,
         spare_buffers: 0,
-        local_size,
-        lanes,
-    })
+        local_size, lanes, flush_mode })
 }

@@ -14,7 +14,7 @@ use crate::opt::{
     address_spaces, contract, dce, gvn, inline, known_bits, loops, mem2reg, reg2mem, simplify,
     simplify_cfg, specialise, sroa,
 };
-use crate::target::{Warps, Workaround};
+use crate::target::{Language, Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
     constant_arguments, emulated_doubles, speculated_division, stack_calls, trailing_zeros,
@@ -52,11 +52,15 @@ pub(crate) const SIMT: &[Pass] = passes! { c;
 
 /// These lead to the OpenCL level.
 pub(crate) const LOWERING: &[Pass] = passes! { c;
+    "float-mode" if c.target.takes_vectors() => expand::choose_float_mode(c),
     "expand-approximations" => {
         let target = c.target;
         c.functions().for_each(|it| expand::expand_approximations(it, target))
     },
-    "expand-matrices" => c.functions().for_each(expand::expand_matrices),
+    "expand-matrices" => {
+        let target = c.target;
+        c.functions().for_each(|it| expand::expand_matrices(it, target))
+    },
     "expand-textures" => c.functions().for_each(expand::expand_textures),
     "expand-mbarriers" => c.functions().for_each(expand::expand_mbarriers),
     "expand-halves" => c.functions().for_each(expand::expand_halves),
@@ -66,6 +70,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "frames" => c.interface.local_bytes = frames::allocate(&mut c.function, c.stack_bytes)?,
     "traps" => traps::lower_exits(&mut c.function),
     "contract" => contract::contract(&mut c.function),
+    "expand-flushing" if !c.flush_mode && c.target.language != Language::OpenClCWithPtx =>
+        expand::expand_flushing(&mut c.function),
     "known-bits" => known_bits::fold_known_bits(&mut c.function, c.variant.shape()),
     "alone" if c.is_alone() => native::lower_alone(&mut c.function),
     "canonicalise" => loops::canonicalise(&mut c.function),
@@ -90,10 +96,7 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "linear-ids" if is_one_item(c) => vectorise::prepare(&mut c.function, c.variant.shape()),
     "canonicalise" if is_one_item(c) => loops::canonicalise(&mut c.function),
     "split-vectors" if is_one_item(c) => small_vectors::split_vectors(&mut c.function),
-    "vectorise" if is_one_item(c) => {
-        let lanes = c.lanes();
-        vectorise::vectorise(&mut c.function, c.variant.shape(), lanes)
-    },
+    "vectorise" if is_one_item(c) => vectorise::vectorise(c),
     "canonicalise" if is_one_item(c) => loops::canonicalise(&mut c.function),
     "warp-loop" if is_one_item(c) => warp_loop::loop_over_warps(c)?,
     "lane-loops" if is_one_item(c) && !c.target.takes_vectors() => lane_loops::scalarise(c)?,

@@ -44,6 +44,12 @@ pub(crate) fn provide(
         loops::unify_latches(&mut function);
         verify(&function, Level::OpenCl).map(|()| (service, function))
     };
-    let is_called = |&service: &RuntimeCall| kernel.contains(|op| op == Op::RuntimeCall(service));
-    RuntimeCall::ALL.into_iter().filter(is_called).map(prepare).collect()
+    let mut called = Vec::new();
+    for value in kernel.body_values() {
+        match kernel[value].op {
+            Op::RuntimeCall(service) if !called.contains(&service) => called.push(service),
+            _ => {}
+        }
+    }
+    called.into_iter().map(prepare).collect()
 }

@@ -1,7 +1,7 @@
 //! Arithmetic on `f32`, `f64`, `f16`, `bf16` and their packed pairs.
 
 use ptx_ir::numeric::{Arithmetic, Clamp, Extremum, Format, Half, float};
-use ptx_ir::{self as ir, Approx, Binary, Builder, Error, Math, Op, Rounding, Unary, Value};
+use ptx_ir::{self as ir, Approx, Binary, Builder, Error, Flushing, Math, Op, Rounding, Unary, Value};
 
 use super::Instruction;
 use crate::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F32x2, F64};
@@ -78,6 +78,27 @@ impl Floats {
         i.write(0, if sources[0].len() == 1 { at(0) } else { i.b.pack(&[at(0), at(1)]) })
     }
 
+        /// An operation that names no rounding may be fused with another.
+    fn arithmetic(self, b: &Builder, operation: Arithmetic, rounding: Option<Rounding>) -> Value {
+        let is_flushing = self.flush && rounding.is_none_or(|it| it == Rounding::NearestEven);
+        let (op, x, y) = match operation {
+            Arithmetic::Add(x, y) => (Binary::FAdd, x, y),
+            Arithmetic::Sub(x, y) => (Binary::FSub, x, y),
+            Arithmetic::Mul(x, y) => (Binary::FMul, x, y),
+            Arithmetic::Fma(x, y, z) if is_flushing => {
+                return b.emit(Op::Flushing(Flushing::Fma), b.ty(x), &[x, y, z]);
+            }
+            _ => return self.rounded(b, operation, rounding.unwrap_or(Rounding::NearestEven)),
+        };
+        let op = match (rounding, is_flushing) {
+            (None, false) => Op::Contractable(op),
+            (None, true) => Op::Flushing(Flushing::Contractable(op)),
+            (Some(_), true) => Op::Flushing(Flushing::Binary(op)),
+            (Some(rounding), false) => return self.rounded(b, operation, rounding),
+        };
+        b.emit(op, b.ty(x), &[x, y])
+    }
+
     fn rounded(self, b: &Builder, operation: Arithmetic, rounding: Rounding) -> Value {
         if self.flush { operation.flushed(b, rounding) } else { operation.rounded(b, rounding) }
     }
@@ -108,13 +129,7 @@ pub(super) fn arithmetic(i: &Instruction) -> Result<(), Error> {
     }
     let rounding = i.choice(&ROUNDINGS);
     let clamp = if floats.ty == F32 && i.flag("sat") { Clamp::Unit } else { Clamp::None };
-    let contractable = |op, x, y| b.emit(Op::Contractable(op), b.ty(x), &[x, y]);
-    let result = |operation| match (operation, rounding.is_none() && !floats.flush) {
-        (Arithmetic::Add(x, y), true) => contractable(Binary::FAdd, x, y),
-        (Arithmetic::Sub(x, y), true) => contractable(Binary::FSub, x, y),
-        (Arithmetic::Mul(x, y), true) => contractable(Binary::FMul, x, y),
-        _ => floats.rounded(b, operation, rounding.unwrap_or(Rounding::NearestEven)),
-    };
+    let result = |operation| floats.arithmetic(b, operation, rounding);
     let compute = |x: &[Value]| clamp.apply(b, result(operation(x)));
     if floats.ty != F32 || i.types().next().is_none() {
         return floats.map(i, count, compute);

@@ -13,10 +13,11 @@ pub(crate) mod width;
 
 use ptx_ir::{Access, Builder, Semantics, Space, Type, Value};
 
+const CACHE_LINE: u32 = 64;
 const FRAME: Access = Access { space: Space::Frame, semantics: Semantics::Weak };
 
 /// The frame starts with room in which one instruction at a time takes its vectors apart. The
-/// threads' local memory follows, and then what each warp saves at a barrier.
+/// threads' local memory follows, then the operands of matrix products, and then what each warp saves at a barrier.
 const SCRATCH_BYTES: u32 = 6 * SCRATCH_SLOT_BYTES;
 /// The widest access of each of 32 lanes.
 const SCRATCH_SLOT_BYTES: u32 = 32 * 32;

@@ -17,18 +17,19 @@ use ptx_ir::{
 };
 
 use super::local_memory::checked_size;
-use super::{FRAME, mask_of_bits};
+use super::{CACHE_LINE, FRAME, mask_of_bits};
 use crate::compilation::Compilation;
 use crate::edit::{build, rewrite};
 use crate::legalise::frames::LOCAL;
 use crate::legalise::thread_ids::threads_per_block;
+use crate::legalise::traps::has_faulted;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
 use crate::warps::spill::{self, Point, Storage};
 use rustc_hash::FxHashSet;
 
 const DONE: u32 = u32::MAX;
-const CACHE_LINE: u32 = 64;
+
 /// A value that is live at more points than this is resident, wherever it is computed.
 const MAX_SAVES: usize = 4;
 
@@ -37,7 +38,7 @@ pub(crate) fn loop_over_warps(compilation: &mut Compilation) -> Result<(), Error
     let warps = shape.threads().unwrap_or(MAX_BLOCK_THREADS).div_ceil(lanes);
     let function = &mut compilation.function;
     let stops = |op| matches!(op, Op::Group(Group::Barrier | Group::Sum) | Op::Yield);
-    let mut points = spill::isolate_points(function, |_, op| stops(op) && warps > 1);
+    let mut points = spill::isolate_points(function, |_, op| op == Op::Yield || stops(op) && warps > 1);
     points.sort_by_key(|point| function[point.op].op != Op::Yield);
     let mut area = SaveArea { bytes: if points.is_empty() { 0 } else { 4 } };
     let state = State::new(function);
@@ -216,7 +217,12 @@ impl State {
                     b.switch_to(stopped);
                 });
                 b.write(has_started, b.bool(true));
-                b.or(b.read(is_waiting), b.read(has_yielded))
+                let goes_on = b.variable_with(b.read(is_waiting));
+                // The thread that a spin loop waits for may have trapped.
+                if yields > 0 {
+                    b.if_then(b.read(has_yielded), || b.write(goes_on, b.not(has_faulted(b))));
+                }
+                b.read(goes_on)
             });
             b.terminate(Terminator::Exit);
             let places = points.iter().map(|point| point.leave).zip(1..);

@@ -1,14 +1,18 @@
 //! Spells out the operations that lowering leaves whole.
 
 mod approximate;
+mod flushing;
 mod halves;
 mod heap;
 mod matrix;
+mod matrix_routines;
 mod mbarrier;
 mod printf;
 mod texture;
 
+pub(crate) use flushing::{choose_float_mode, expand_flushing};
 pub(crate) use halves::expand_halves;
+pub(crate) use matrix_routines::REGISTER_BYTES;
 
 use ptx_ir::{Builder, Function, Op, RuntimeCall, Terminator, Value};
 use rustc_hash::FxHashMap;
@@ -26,12 +30,12 @@ pub(crate) fn expanded_size(op: Op) -> u64 {
     }
 }
 
-pub(crate) fn expand_matrices(function: &mut Function) {
+pub(crate) fn expand_matrices(function: &mut Function, target: &Target) {
     expand_with_results(
         function,
         |op| matches!(op, Op::Matrix(_)),
         |b, site| match site.op {
-            Op::Matrix(op) => Some(matrix::expand(b, op, &site.args)),
+            Op::Matrix(op) => Some(matrix::expand(b, op, &site.args, target.takes_vectors())),
             _ => None,
         },
     );
@@ -97,12 +101,20 @@ fn expand_with_results(
 /// The body of a function of the runtime.
 pub(crate) fn service(service: RuntimeCall) -> Function {
     let (parameters, result) = service.signature();
-    let b = Builder::new(service.name(), parameters.into(), vec![result]);
+    let b = Builder::new(&service.name(), parameters.into(), vec![result]);
     let argument = |index| b.argument(index);
     let result = match service {
         RuntimeCall::Print => printf::vprintf(&b, [0, 1, 2, 3].map(argument)),
         RuntimeCall::Allocate => heap::allocate(&b, [0, 1, 2].map(argument)),
         RuntimeCall::Free => heap::free(&b, [0, 1].map(argument)),
+        RuntimeCall::UnpackFactor { shape, role, element } => {
+            matrix_routines::unpack(&b, shape, role, element, argument(0));
+            b.u32(0)
+        }
+        RuntimeCall::MultiplyFactors { shape, element } => {
+            matrix_routines::multiply(&b, shape, element, [0, 1, 2].map(argument));
+            b.u32(0)
+        }
     };
     b.terminate(Terminator::Return(vec![result]));
     b.finish()

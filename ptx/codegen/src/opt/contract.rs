@@ -1,32 +1,49 @@
 //! Floating-point contraction: fuses the products and sums that PTX leaves unrounded, as NVIDIA's
 //! assembler does. Doing it here gives every device the same bits.
 
-use ptx_ir::{Binary, Function, Op, Value};
+use ptx_ir::{Binary, Flushing, Function, Op, Value};
 
 use crate::edit::rewrite;
 
-/// Leaves no [`Op::Contractable`].
+/// The arithmetic of an operation that may be fused, and whether it flushes subnormals.
+fn contractable(op: Op) -> Option<(Binary, bool)> {
+    match op {
+        Op::Contractable(op) => Some((op, false)),
+        Op::Flushing(Flushing::Contractable(op)) => Some((op, true)),
+        _ => None,
+    }
+}
+
+/// Leaves nothing contractable.
 pub(crate) fn contract(function: &mut Function) {
-    if !function.contains(|op| matches!(op, Op::Contractable(_))) {
+    if !function.contains(|op| contractable(op).is_some()) {
         return;
     }
-    let is_sum = |op| matches!(op, Op::Contractable(Binary::FAdd | Binary::FSub));
+    let fuses = |product: Op, sum: Op| match (contractable(product), contractable(sum)) {
+        (Some((Binary::FMul, first)), Some((Binary::FAdd | Binary::FSub, second))) => first == second,
+        _ => false,
+    };
     // A product that anything else needs is computed anyway, and then added as it is.
-    let mut is_fused: Vec<bool> =
-        function.instructions.iter().map(|it| it.op == Op::Contractable(Binary::FMul)).collect();
+    let is_product = |op| matches!(contractable(op), Some((Binary::FMul, _)));
+    let mut is_fused: Vec<bool> = function.instructions.iter().map(|it| is_product(it.op)).collect();
     for block in &function.blocks {
-        let users = block.phis.iter().chain(&block.body).map(|&user| &function[user]);
-        let others = users.filter(|user| !is_sum(user.op)).flat_map(|user| &user.args);
-        others.chain(block.terminator.args()).for_each(|arg| is_fused[arg.index()] = false);
+        for user in block.phis.iter().chain(&block.body).map(|&user| &function[user]) {
+            user.args.iter().for_each(|&arg| is_fused[arg.index()] &= fuses(function[arg].op, user.op));
+        }
+        block.terminator.args().iter().for_each(|arg| is_fused[arg.index()] = false);
     }
     let is_fused = |value: Value| is_fused.get(value.index()) == Some(&true);
     rewrite(function, |b, site| {
-        let Op::Contractable(op) = site.op else { return None };
-        b.function_mut()[site.value].op = Op::Binary(op);
-        let side = (0..2).find(|&side| is_sum(site.op) && is_fused(site.args[side]))?;
+        let (op, flushes) = contractable(site.op)?;
+        let (alone, fused) = match flushes {
+            true => (Op::Flushing(Flushing::Binary(op)), Op::Flushing(Flushing::Fma)),
+            false => (Op::Binary(op), Op::Fma),
+        };
+        b.function_mut()[site.value].op = alone;
+        let side = (0..2).find(|&side| is_fused(site.args[side]))?;
         let signed =
             |value, side| if (op, side) == (Binary::FSub, 1) { b.fneg(value) } else { value };
         let [x, y] = [0, 1].map(|index| b.arg(site.args[side], index));
-        Some(b.fma(signed(x, side), y, signed(site.args[1 - side], 1 - side)))
+        Some(b.emit(fused, b.ty(x), &[signed(x, side), y, signed(site.args[1 - side], 1 - side)]))
     });
 }

@@ -42,8 +42,7 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
     }
     let function = &mut compilation.function;
     let tests = insert_tests(function, &plan);
-    let points = spill::isolate_points(function, |value, op| {
-        plan.barriers.contains(&value) || op == Op::Yield || tests.parked.contains_key(&value)
+    let points = spill::isolate_points(function, |value, _| { plan.stops.contains(&value) || tests.parked.contains_key(&value)
     });
     recompute_cheap_values(compilation, &points);
     let ops = points.iter().map(|point| compilation.function[point.op].op).collect();

@@ -15,13 +15,15 @@ use rustc_hash::FxHashSet;
 const MAX_MASK_DEPTH: u32 = 8;
 
 /// A set of the kinds of operation that wait for partners of the same kind.
-type Kinds = u8;
+type Kinds = u16;
 
 const SYNC: Kinds = 1;
 const BARRIER: Kinds = 32;
 const ALIGN: Kinds = 64;
 /// A write that other threads can read. It waits for nobody, but must precede its thread's exit.
 const WRITE: Kinds = 128;
+/// It waits for nobody either.
+const YIELD: Kinds = 256;
 
 fn kind(op: Op) -> Kinds {
     match op {
@@ -31,6 +33,7 @@ fn kind(op: Op) -> Kinds {
         Op::Warp(Warp::Match) => 8,
         Op::Warp(Warp::Reduce(_)) => 16,
         Op::Barrier(_) => BARRIER,
+ Op::Yield => YIELD,
         Op::Warp(Warp::Align { .. }) => ALIGN,
         Op::Store(access) | Op::Atomic(_, access) if access.space != Space::Local => WRITE,
         _ => 0,
@@ -48,7 +51,9 @@ pub(super) struct Pairing {
     /// A barrier that some threads may reach while others are at another.
     pub(super) unpaired_barrier: Option<Value>,
     /// The barriers before which other lanes of the warp may still have work to do.
-    pub(super) dividing: FxHashSet<Value>,
+        pub(super) dividing: FxHashSet<Value>,
+    /// The yields at which other lanes of the warp may be elsewhere, with work to do.
+    pub(super) partial_yields: FxHashSet<Value>,
 }
 
 impl Pairing {
@@ -70,12 +75,20 @@ impl Pairing {
             defining_blocks: defining_blocks(function),
         };
         let mut pairing = Self { is_unordered: vec![false; cfg.size()], ..Self::default() };
+                let has_effects = |block: Block| {
+            function[block].body.iter().any(|&it| function[it].op.has_side_effects())
+        };
+        let has_work = function.contains(|op| op == Op::Yield).then(|| cfg.reaching(has_effects));
         for &branch in cfg.reverse_postorder() {
             let Some(divergence) = uniformity.divergence(branch) else { continue };
             let agreement = uniformity.branch(branch);
             judge.check_barriers(branch, divergence, agreement, &mut pairing)?;
             if agreement == Agreement::Thread {
                 judge.check_warp_ops(branch, divergence, &mut pairing)?;
+                if let Some(has_work) = &has_work {
+                    let working = judge.propagator.trace(branch, &|it| has_work[it.index()])?;
+                    pairing.partial_yields.extend(judge.ops_apart(&working, YIELD));
+                }
             }
         }
         Some(pairing)
@@ -208,7 +221,7 @@ impl Judge<'_> {
         divergence: &Divergence,
         pairing: &mut Pairing,
     ) -> Option<()> {
-        let staying = self.among_staying(branch, !WRITE)?;
+        let staying = self.among_staying(branch, !(WRITE | YIELD))?;
         staying.apart.iter().for_each(|block| pairing.is_unordered[block.index()] = true);
         let (mut seen, mut contested) = (0, 0);
         for kinds in self.sides(branch, &self.before_barrier) {
@@ -220,7 +233,7 @@ impl Judge<'_> {
             |&op: &Value| !masks.stays_on_one_side(self.function[op].args[0], MAX_MASK_DEPTH);
         pairing
             .contested
-            .extend(self.ops_apart(&staying, contested & !(ALIGN | WRITE)).filter(is_contested));
+            .extend(self.ops_apart(&staying, contested & !(ALIGN | WRITE | YIELD)).filter(is_contested));
         if self.has_leaving_writers(branch, &staying, SYNC) {
             pairing.contested.extend(self.ops_apart(divergence, SYNC).filter(is_contested));
         }

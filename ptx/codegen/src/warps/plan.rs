@@ -17,8 +17,9 @@ pub(crate) struct Plan {
     pub(super) is_coroutine: bool,
     /// The warp operations that must test whether their partners are there.
     pub(super) tested: FxHashSet<Value>,
-    /// The barriers at which lanes stop for the scheduler. At the others a CPU stops the whole warp.
-    pub(super) barriers: FxHashSet<Value>,
+        /// The barriers and yields at which lanes stop for the scheduler. At the others a CPU stops the
+    /// whole warp.
+    pub(super) stops: FxHashSet<Value>,
     /// The operations that all lanes of a warp reach in the same order, and leave together.
     pub(super) joining: FxHashSet<Value>,
     /// The instructions that lanes may run at different times, though they took the same branches.
@@ -31,6 +32,10 @@ pub(super) fn waits_for_lanes(op: Op) -> bool {
 
 pub(super) fn is_barrier(op: Op) -> bool {
     matches!(op, Op::Barrier(_))
+}
+
+fn is_stop(op: Op) -> bool {
+    is_barrier(op) || op == Op::Yield
 }
 
 /// A barrier that may be for a part of the block.
@@ -59,7 +64,7 @@ impl Plan {
         let function = &compilation.function;
         let cfg = &Cfg::of(function);
         let planner = Planner { compilation, function, cfg, loops: &Loops::of(cfg) };
-        if !function.contains(|op| is_barrier(op) || waits_for_lanes(op) || op == Op::Yield) {
+        if !function.contains(|op| is_stop(op) || waits_for_lanes(op)) {
             return Self::direct(Form::Direct);
         }
         if compilation.variant.force_scheduled {
@@ -77,8 +82,8 @@ impl Plan {
     }
 
     fn direct(form: Form) -> Self {
-        let [tested, barriers, joining, split] = Default::default();
-        Self { form, is_coroutine: false, tested, barriers, joining, split }
+        let [tested, stops, joining, split] = Default::default();
+        Self { form, is_coroutine: false, tested, stops, joining, split }
     }
 }
 
@@ -100,7 +105,7 @@ impl Planner<'_> {
             form,
             is_coroutine: true,
             tested: values().filter(|&it| waits_for_lanes(self.function[it].op)).collect(),
-            barriers: values().filter(|&it| is_barrier(self.function[it].op)).collect(),
+            stops: values().filter(|&it| is_stop(self.function[it].op)).collect(),
             joining: FxHashSet::default(),
             split: values().collect(),
         }
@@ -147,7 +152,11 @@ impl Planner<'_> {
         if let Some(barrier) = find_counted_barrier(function, self.compilation.variant.shape()) {
             return Some(self.blame("barrier", barrier, "may be for a part of the block"));
         }
-        if let Some(spin) = function.body_values().find(|&it| function[it].op == Op::Yield) {
+        let needs_scheduler = |it: &Value| {
+            function[*it].op == Op::Yield
+                && (!self.stops_whole_warps() || pairing.partial_yields.contains(it))
+        };
+        if let Some(spin) = function.body_values().find(needs_scheduler) {
             return Some(self.blame(
                 "loop around the access",
                 spin,
@@ -206,18 +215,21 @@ impl Planner<'_> {
             let is_tested = waits_for_lanes(op) && (is_split || pairing.contested.contains(&value));
             plan.split.extend((is_split || is_tested).then_some(value));
             plan.tested.extend(is_tested.then_some(value));
-            if is_barrier(op) {
-                if self.stops_whole_warps() && !is_split && !pairing.dividing.contains(&value) {
+            let is_whole = !is_split
+                && !pairing.dividing.contains(&value)
+                && !pairing.partial_yields.contains(&value);
+            if is_stop(op) {
+                if self.stops_whole_warps() && is_whole {
                     continue;
                 }
-                plan.barriers.insert(value);
+                plan.stops.insert(value);
             }
             let names_all = match op {
                 Op::Barrier(_) | Op::Warp(Warp::Align { .. }) => true,
                 Op::Warp(_) if is_tested => {
                     function.as_constant(function[value].args[0]) == Some(u32::MAX.into())
                 }
-                Op::Yield => false,
+                Op::Yield => is_whole,
                 _ => continue,
             };
             let joins = names_all && !pairing.is_unordered[block.index()];

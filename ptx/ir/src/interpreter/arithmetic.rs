@@ -4,7 +4,7 @@ use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::{JUNK, Stop};
-use crate::{Approx, Binary, Comparison, Conversion, Math, Op, Rounding, Type, Unary, evaluate};
+use crate::{Approx, Binary, Comparison, Conversion, Flushing, Math, Op, Rounding, Type, Unary, evaluate};
 
 /// `from` is the type of the first argument. Gives nothing if the operation is undefined.
 pub(super) fn compute(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
@@ -31,7 +31,8 @@ pub(super) fn compute(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64>
         }
         Op::Compare(op) if from.is_float() => compare(op, float(0), float(1)).into(),
         Op::Fma => fma(to, [args[0], args[1], args[2]], Rounding::NearestEven),
-        Op::Approx { function, flush } => approximate(function, flush, args),
+        Op::Flushing(op) => flushing(op, args),
+ Op::Approx { function, flush } => approximate(function, flush, args),
         Op::Convert(Conversion::FloatToFloat(rounding)) => from_host(to, float(0), rounding),
         Op::Convert(Conversion::SignedToFloat(rounding)) => {
             from_integer(to, from.signed(args[0]).into(), rounding)
@@ -183,6 +184,21 @@ fn compare(comparison: Comparison, x: f64, y: f64) -> bool {
 /// An `F32`, or a zero of its sign if it is subnormal.
 pub(super) fn flushed(bits: u64) -> u64 {
     if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits }
+}
+
+fn flushing(op: Flushing, args: &[u64]) -> u64 {
+    let arg = |index: usize| f32::from_bits(flushed(args[index]) as u32);
+    let scaled = |scale: f32| match op {
+        Flushing::Binary(op) | Flushing::Contractable(op) => match op {
+            Binary::FAdd => (arg(0) + arg(1)) * scale,
+            Binary::FSub => (arg(0) - arg(1)) * scale,
+            _ => arg(0) * scale * arg(1),
+        },
+        Flushing::Fma => (arg(0) * scale).mul_add(arg(1), arg(2) * scale),
+    };
+    // Doubling a result near the smallest normal gives it its full precision.
+    let is_tiny = scaled(2.0).abs() < 2.0 * f32::MIN_POSITIVE;
+    (if is_tiny { 0f32.copysign(scaled(1.0)) } else { scaled(1.0) }).to_bits().into()
 }
 
 /// Of the results that PTX allows, this gives the nearest to the true one.

@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::arithmetic::{bad_division, compute};
-use super::memory::{Memory, check_alignment};
+use super::memory::Memory;
 use super::thread::{Frame, Thread};
 use super::{JUNK, Stop};
-use crate::{Access, Instruction, Space, Type, VectorOp};
+use crate::{Access, Instruction, PAGE_BYTES, Space, Type, VectorOp};
 
 type Lanes = SmallVec<[u64; 32]>;
 
@@ -94,7 +94,6 @@ pub(super) fn execute(
     Ok(())
 }
 
-/// A vector may read an aligned element of which only the first bytes exist.
 fn load_element(
     memory: &mut Memory,
     local: &mut [u8],
@@ -102,12 +101,15 @@ fn load_element(
     address: u64,
     ty: Type,
 ) -> Result<u64, Stop> {
-    check_alignment(address, ty.bytes())?;
     memory.load(local, access, address, ty.bytes()).or_else(|_| {
-        let first = memory.load(local, access, address, 1)?;
-        let mut byte = |index: u64| {
-            memory.load(local, access, address + index, 1).unwrap_or(JUNK & 0xff) << (8 * index)
-        };
-        Ok((1..ty.bytes().into()).fold(first, |bits, index| bits | byte(index)))
+        (0..ty.bytes().into()).try_fold(0, |bits, index: u64| {
+            let address = address.wrapping_add(index);
+            // An arena ends with a whole word.
+            let unit = if access.space == Space::Global { PAGE_BYTES } else { 4 };
+            let byte = memory.load(local, access, address, 1).or_else(|_| {
+                memory.load(local, access, address / unit * unit, 1).map(|_| JUNK & 0xff)
+            })?;
+            Ok(bits | byte << (8 * index))
+        })
     })
 }

@@ -109,7 +109,7 @@ impl Shape {
     }
 
     /// The hardware computes the transpose of a product that is wider than it is high.
-    fn long_axis(self) -> Axis {
+    pub fn long_axis(self) -> Axis {
         if self.n > self.m { N } else { M }
     }
 

@@ -2,6 +2,9 @@
 
 use crate::{Approx, Binary, Builder, Comparison, Conversion, Op, Type, Unary, Value};
 
+/// Bounds the time that [`is_flushed`] takes.
+const MAX_PHI_ARGUMENTS: usize = 4;
+
 pub fn sign_bit(ty: Type) -> u64 {
     1 << (ty.bits() - 1)
 }
@@ -56,18 +59,29 @@ pub fn flush_if(b: &Builder, condition: Value, x: Value) -> Value {
 pub fn flush(b: &Builder, x: Value) -> Value {
     match constant(b, x) {
         Some(known) => flush_if(b, b.bool(known.abs() < smallest_normal(b.ty(x))), x),
-        None if is_flushed(b, x, 3) => x,
+        None if is_flushed(b, x) => x,
         None => flush_if(b, is_tiny(b, x), x),
     }
 }
 
-/// Code built with `-ftz` flushes every operand and result, so most operands need nothing more.
-fn is_flushed(b: &Builder, x: Value, depth: u32) -> bool {
+/// Whether `x` is known to be no subnormal. Code built with `-ftz` flushes every operand and result,
+/// so most operands need nothing more.
+pub fn is_flushed(b: &Builder, x: Value) -> bool {
+    is_flushed_within(b, x, 3)
+}
+
+fn is_flushed_within(b: &Builder, x: Value, depth: u32) -> bool {
     use Conversion::{SignedToFloat, UnsignedToFloat};
-    let flushed = |index| depth > 0 && is_flushed(b, b.arg(x, index), depth - 1);
+    let flushed = |index| depth > 0 && is_flushed_within(b, b.arg(x, index), depth - 1);
     match b.op(x) {
         Op::Constant(_) => flush(b, x) == x,
         Op::Convert(SignedToFloat(_) | UnsignedToFloat(_)) | Op::Unary(Unary::Round(_)) => true,
+        Op::Flushing(_) => true,
+        Op::Convert(Conversion::FloatToFloat(_)) => b.ty(b.arg(x, 0)) == Type::F16,
+        Op::Phi => {
+            let count = b.function()[x].args.len();
+            count <= MAX_PHI_ARGUMENTS && (0..count).all(flushed)
+        }
         Op::Approx { function, flush } => flush && function != Approx::Tanh,
         Op::Unary(Unary::FNeg | Unary::FAbs) => flushed(0),
         Op::Binary(Binary::FMin | Binary::FMax) => flushed(0) && flushed(1),

@@ -12,10 +12,10 @@ pub use memory::*;
 pub use scalar::*;
 pub use texture::*;
 pub use threads::*;
-pub use vector::VectorOp;
+pub use vector::{PAGE_BYTES, VectorOp};
 
 use crate::abi::Implicit;
-use crate::matrix::Matrix;
+use crate::matrix::{Element, Matrix, Role, Shape};
 use crate::{FunctionId, StackSlot, Type, Variable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +36,7 @@ pub enum Op {
     Select,
     /// `a * b + c`, rounded once to the nearest.
     Fma,
+    Flushing(Flushing),
     /// `flush` is PTX's `.ftz`.
     Approx {
         function: Approx,
@@ -115,7 +116,7 @@ pub enum Op {
     Vector(VectorOp),
 }
 
-/// A function of the library that is never inlined. It waits for no other thread, may access any
+/// A function of the runtime that is never inlined. It waits for no other thread, may access any
 /// memory that its arguments lead to, and takes `I64`s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RuntimeCall {
@@ -125,18 +126,17 @@ pub enum RuntimeCall {
     /// `[size, alignment, heap]`: an address, or 0.
     Allocate,
     /// `[address, heap]`: 0 if the address is not that of an allocation.
-    Free,
+        Free,
+    /// `[to]`: on a CPU, turns the registers of a factor at the start of the frame into `F32`s.
+    UnpackFactor { shape: Shape, role: Role, element: Element },
+    /// `[A, B, sums]`: on a CPU, adds the product of two unpacked factors to `F32`s in the frame.
+    MultiplyFactors { shape: Shape, element: Element },
 }
 
 impl RuntimeCall {
-    pub const ALL: [Self; 3] = [Self::Print, Self::Allocate, Self::Free];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Print => "cuda_vprintf",
-            Self::Allocate => "cuda_malloc",
-            Self::Free => "cuda_free",
-        }
+    /// The function's name.
+    pub fn name(self) -> String {
+        format!("cuda_{}", Op::RuntimeCall(self).to_string().replace('.', "_"))
     }
 
     /// The types of the parameters and of the result.
@@ -145,6 +145,8 @@ impl RuntimeCall {
             Self::Print => (&[Type::I64; 5], Type::I32),
             Self::Allocate => (&[Type::I64; 3], Type::I64),
             Self::Free => (&[Type::I64; 2], Type::I32),
+ Self::UnpackFactor { .. } => (&[Type::I64], Type::I32),
+ Self::MultiplyFactors { .. } => (&[Type::I64; 3], Type::I32),
         }
     }
 }
@@ -204,8 +206,7 @@ impl Op {
                 | Self::Compare(_)
                 | Self::Convert(_)
                 | Self::Select
-                | Self::Fma
-                | Self::DotProduct { .. }
+                | Self::Fma | Self::Flushing(_) | Self::DotProduct { .. }
         )
     }
 

@@ -4,6 +4,8 @@
 pub enum Unary {
     /// Also of a `Bool`.
     Not,
+        /// Its `Bool`, with a hint that it mostly holds.
+    Likely,
     CountOnes,
     /// The width, for 0.
     LeadingZeros,
@@ -133,4 +135,15 @@ pub enum Approx {
     Divide,
     /// `div.approx`, for which a divisor whose reciprocal is subnormal counts as infinite.
     DivideFast,
+}
+
+/// Arithmetic on `F32` with PTX's `.ftz`, rounded to the nearest. A subnormal operand counts as a zero,
+/// and so does a result that would be subnormal if exponents had no lower end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Flushing {
+    /// `FAdd`, `FSub` or `FMul`.
+    Binary(Binary),
+    /// The same, as for [`super::Op::Contractable`].
+    Contractable(Binary),
+    Fma,
 }

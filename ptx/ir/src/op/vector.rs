@@ -3,8 +3,12 @@
 
 use super::Access;
 
+/// The smallest unit in which a host maps memory.
+pub const PAGE_BYTES: u64 = 4096;
+
 /// A mask is a vector of `Bool`s. A lane that is off accesses no memory, and its result is
-/// unspecified. Accesses are aligned to one element.
+/// unspecified. So is what a global load finds past the end of an allocation, in its last page.
+/// A store is aligned to one element, and a load not at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum VectorOp {
     /// `[scalar]`: it in every lane.

@@ -140,7 +140,7 @@ enumerations! {
     Op {
         "constant" Constant(bits), "phi" Phi, "read" Read(variable), "write" Write(variable),
         "" Unary(op), "" Binary(op), "contractable" Contractable(op), "" Compare(op), "" Convert(op),
-        "select" Select, "fma" Fma, "approx" Approx { function, flush },
+        "select" Select, "fma" Fma, "flushing" Flushing(op), "approx" Approx { function, flush },
         "extract_bits" ExtractBits { signed }, "insert_bits" InsertBits,
         "dot" DotProduct { first_signed, second_signed },
         "build_vector" BuildVector, "extract_element" ExtractElement(lane),
@@ -156,10 +156,11 @@ enumerations! {
         "kernel_argument" KernelArgument(index), "work_item" WorkItem(item, axis), "ptr_add" PtrAdd,
     }
     Unary {
-        "not" Not, "count_ones" CountOnes, "leading_zeros" LeadingZeros, "reverse_bits" ReverseBits,
+        "not" Not, "likely" Likely, "count_ones" CountOnes, "leading_zeros" LeadingZeros, "reverse_bits" ReverseBits,
         "fneg" FNeg, "fabs" FAbs, "sqrt" Sqrt, "round" Round(rounding),
         "accurate" Accurate(function), "native" Native(function),
     }
+    Flushing { "" Binary(op), "contractable" Contractable(op), "fma" Fma }
     Math { "exp2" Exp2, "log2" Log2, "rsqrt" Rsqrt, "sqrt" Sqrt, "reciprocal" Reciprocal }
     Approx {
         "reciprocal" Reciprocal, "sqrt" Sqrt, "rsqrt" Rsqrt, "sin" Sin, "cos" Cos, "log2" Log2,
@@ -203,7 +204,11 @@ enumerations! {
         "id" Id(axis), "block_size" BlockSize(axis), "block_id" BlockId(axis),
         "grid_size" GridSize(axis), "linear" Linear,
     }
-    RuntimeCall { "print" Print, "allocate" Allocate, "free" Free }
+    RuntimeCall {
+        "print" Print, "allocate" Allocate, "free" Free,
+        "unpack_factor" UnpackFactor { shape, role, element },
+        "multiply_factors" MultiplyFactors { shape, element },
+    }
     Warp {
         "sync" Sync, "shuffle" Shuffle, "ballot" Ballot, "match" Match, "reduce" Reduce(op),
         "active_mask" ActiveMask, "align" Align { orders_memory },

@@ -1,7 +1,7 @@
 //! The operations that each level of the IR may hold.
 
 use crate::{
-    Access, Binary, Conversion, Function, Op, Space, Terminator, Type, Unary, Value, Warp,
+    Access, Binary, Conversion, Flushing, Function, Op, Space, Terminator, Type, Unary, Value, Warp,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,8 +59,7 @@ fn is_opencl(function: &Function, value: Value) -> bool {
         Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Convert(_) => {
             instruction.ty.lane() != Type::F16
         }
-        Op::Vector(_)
-        | Op::Compare(_)
+        Op::Flushing(Flushing::Binary(_) | Flushing::Fma) | Op::Vector(_) | Op::Compare(_)
         | Op::Select
         | Op::ExtractBits { .. }
         | Op::InsertBits

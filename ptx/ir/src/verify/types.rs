@@ -34,7 +34,8 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
         Op::Unary(Unary::CountOnes | Unary::LeadingZeros | Unary::ReverseBits) => {
             args == [ty] && ty.is_int()
         }
-        Op::Unary(Unary::Native(_)) => signature(&[Type::F32], Type::F32),
+        Op::Unary(Unary::Likely) => signature(&[Bool], Bool),
+Op::Unary(Unary::Native(_)) => signature(&[Type::F32], Type::F32),
         Op::Unary(_) => args == [ty] && ty.is_float(),
         Op::Binary(Binary::And | Binary::Or | Binary::Xor) if ty == Bool => args == [ty, ty],
         Op::Binary(op) | Op::Contractable(op) => {
@@ -49,6 +50,10 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
         Op::Convert(conversion) => matches!(args, &[from] if converts(conversion, from, ty)),
         Op::Select => args == [Bool, ty, ty] && !ty.is_vector(),
         Op::Fma => args == [ty, ty, ty] && ty.is_float(),
+        Op::Flushing(Flushing::Fma) => signature(&[F32; 3], F32),
+        Op::Flushing(Flushing::Binary(op) | Flushing::Contractable(op)) => {
+            matches!(op, Binary::FAdd | Binary::FSub | Binary::FMul) && signature(&[F32; 2], F32)
+        }
         Op::ExtractBits { .. } => args == [ty, I32, I32] && ty.is_int(),
         Op::InsertBits => args == [ty, ty, I32, I32] && ty.is_int(),
         Op::DotProduct { .. } => signature(&[I32, I32], I32),

@@ -1,10 +1,13 @@
 //! Takes the addresses of a warp's lanes apart, into what they share and what is their own.
 
-use ptx_ir::{Binary, Conversion, Op, Type, Value};
+use ptx_ir::{Binary, Builder, Conversion, Op, Type, Value};
 
 use super::Vectoriser;
+use super::each_lane::PerLane;
 
 const MAX_DEPTH: u32 = 10;
+/// The scratch room has a slot for each, one for the offsets, and three for the operands and result.
+const MAX_TABLES: usize = 2;
 /// A step of less than this that ends in an arena cannot have wrapped round.
 const MAX_ARENA_STEP: u64 = 1 << 24;
 
@@ -35,6 +38,12 @@ pub(super) struct Indexed {
     pub(super) start: Value,
     pub(super) indices: Value,
     pub(super) scale: u8,
+}
+
+impl Address {
+    pub(super) fn move_by(&mut self, b: &Builder, bytes: i64) {
+        self.start = b.add(self.start, bytes);
+    }
 }
 
 impl Vectoriser<'_> {
@@ -158,13 +167,44 @@ impl Vectoriser<'_> {
         )
     }
 
+    /// Gives a function from a lane to its address. That of an affine address is scalar code, since
+    /// LLVM would hoist a rare path's vectors out of their loop, and compute them every time.
+    pub(super) fn lane_addresses<'s>(&'s self, address: &Address) -> Box<dyn Fn(Value) -> Value + 's> {
+        let (b, start) = (self.b, address.start);
+        let is_affine = |term: &Term| !self.facts(term.value).is_varying();
+        if address.terms.len() > MAX_TABLES || !address.terms.iter().all(is_affine) {
+            let indexed = self.as_indexed(address);
+            let indices = self.in_scratch(indexed.indices);
+            return Box::new(move |lane| self.address_of(indexed, self.in_lane(indices, lane)));
+        }
+        let table = |ty, offsets: Vec<u64>| match offsets.iter().all(|&it| it == 0) {
+            true => PerLane::Same(b.constant(ty, 0)),
+            false => self.in_scratch(b.constant_vector(ty, offsets)),
+        };
+        let fits_word = address.offsets.iter().all(|&it| i32::try_from(it).is_ok());
+        let offsets = address.offsets.iter().map(|&it| it as u64).collect();
+        let offsets = table(if fits_word { Type::I32 } else { b.ty(start) }, offsets);
+        let parts = |&Term { value, signed, scale }: &Term| {
+            let steps = self.uniformity.offsets(self.facts(value)).to_vec();
+            (self.translated(value), table(self.source[value].ty, steps), signed, scale)
+        };
+        let terms: Vec<_> = address.terms.iter().map(parts).collect();
+        Box::new(move |lane| {
+            let ty = b.ty(start);
+            let first = b.add(start, b.resize_signed(self.in_lane(offsets, lane), ty));
+            terms.iter().fold(first, |sum, &(base, steps, signed, scale)| {
+                b.add(sum, b.mul(b.resize(b.add(base, self.in_lane(steps, lane)), ty, signed), scale))
+            })
+        })
+    }
+
     pub(super) fn as_indexed(&self, address: &Address) -> Indexed {
         let (b, &Address { start, ref offsets, ref terms }) = (self.b, address);
         let fits_word = offsets.iter().all(|&it| i32::try_from(it).is_ok());
         let table = |ty| b.constant_vector(ty, offsets.iter().map(|&it| it as u64));
         match terms[..] {
             [] if fits_word => Indexed { start, indices: table(Type::I32), scale: 1 },
-            [Term { value, signed, scale: scale @ (1 | 2 | 4 | 8 | 16) }]
+            [Term { value, signed, scale: scale @ (1 | 2 | 4 | 8) }]
                 if self.source[value].ty == Type::I32 && offsets.iter().all(|&it| it == 0) =>
             {
                 let bias: i64 = if signed { 0 } else { 1 << 31 };

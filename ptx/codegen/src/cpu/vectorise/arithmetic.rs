@@ -99,11 +99,15 @@ impl Vectoriser<'_> {
         let is_reversed = self.facts(x).is_uniform();
         let (index, bound) = if is_reversed { (y, x) } else { (x, y) };
         let facts = self.facts(index);
-        // With an aligned base the index cannot wrap round between two lanes.
-        let counts_lanes = !facts.is_varying()
-            && facts.zeros() >= self.lanes.ilog2()
-            && self.uniformity.offsets(facts).iter().copied().eq(0..self.lanes.into());
-        if !counts_lanes || !self.facts(bound).is_uniform() || self.source[index].ty != Type::I32 {
+        // The index grows by one from each run of lanes to the next. With an aligned base it cannot wrap
+        // round between two lanes.
+        let offsets = self.uniformity.offsets(facts);
+        let run = offsets.iter().take_while(|&&it| it == 0).count() as u32;
+        let counts_runs = !facts.is_varying()
+            && run.is_power_of_two()
+            && facts.zeros() >= (self.lanes / run).ilog2()
+            && offsets.iter().copied().eq((0..self.lanes).map(|lane| (lane / run).into()));
+        if !counts_runs || !self.facts(bound).is_uniform() || self.source[index].ty != Type::I32 {
             return None;
         }
         let [index, bound] = [index, bound].map(|it| {
@@ -111,7 +115,7 @@ impl Vectoriser<'_> {
         });
         let includes_bound = matches!(comparison, LeSigned | LeUnsigned) != is_reversed;
         let count = b.min_signed(
-            b.max_signed(b.add(b.sub(bound, index), u32::from(includes_bound)), 0),
+            b.max_signed(b.mul(b.add(b.sub(bound, index), u32::from(includes_bound)), run), 0),
             self.lanes,
         );
         let below = b.resize_unsigned(b.sub(b.shl(b.u64(1), count), 1), Type::I32);

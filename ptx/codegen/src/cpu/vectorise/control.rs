@@ -127,8 +127,9 @@ impl Lineariser<'_, '_> {
         (self.warp.block, self.warp.active) =
             (block, if is_whole { self.existing } else { active });
         let data = &self.warp.source[block];
-        data.phis.iter().for_each(|&phi| self.warp.define(phi, b.read(self.phis[&phi])));
-        data.body.iter().for_each(|&value| self.warp.instruction(value));
+        
+data.phis.iter().for_each(|&phi| self.warp.define(phi, b.read(self.phis[&phi])));
+        self.warp.body(&data.body);
         self.leave(block, &pending, !is_unguarded);
     }
 

@@ -1,17 +1,17 @@
 //! What has no vector form runs in a loop over the active lanes. Its operands and results pass through
 //! the frame's scratch room.
 
-use ptx_ir::{Access, Atomic, Space, Type, Value};
+use ptx_ir::{Access, Atomic, Op, Space, Type, Value, VectorOp};
 
 use super::Vectoriser;
-use super::address::Indexed;
+use super::address::Address;
 use super::windows::Pattern;
 use crate::cpu::{FRAME, SCRATCH_BYTES, SCRATCH_SLOT_BYTES};
 use crate::legalise::accesses::atomic_result;
 
 /// A value for each lane, in the result.
 #[derive(Clone, Copy)]
-enum PerLane {
+pub(super) enum PerLane {
     Same(Value),
     InScratch { start: Value, ty: Type },
 }
@@ -34,14 +34,16 @@ impl Vectoriser<'_> {
     fn per_lane(&self, value: Value) -> PerLane {
         match self.facts(value).is_uniform() {
             true => PerLane::Same(self.translated(value)),
-            false => PerLane::InScratch {
-                start: self.put_in_scratch(&[self.vector(value)]),
-                ty: self.source[value].ty,
-            },
+            false => self.in_scratch(self.vector(value)),
         }
     }
 
-    fn in_lane(&self, values: PerLane, lane: Value) -> Value {
+    /// Takes a vector of the result.
+    pub(super) fn in_scratch(&self, vector: Value) -> PerLane {
+        PerLane::InScratch { start: self.put_in_scratch(&[vector]), ty: self.b.ty(vector).lane() }
+    }
+
+    pub(super) fn in_lane(&self, values: PerLane, lane: Value) -> Value {
         let b = self.b;
         match values {
             PerLane::Same(value) => value,
@@ -49,15 +51,6 @@ impl Vectoriser<'_> {
                 b.load(FRAME, ty, b.add(start, b.mul(lane, ty.bytes())))
             }
         }
-    }
-
-    /// Gives a function from a lane to its address.
-    fn addresses(&self, address: Indexed) -> impl Fn(Value) -> Value {
-        let indices = PerLane::InScratch {
-            start: self.put_in_scratch(&[address.indices]),
-            ty: self.b.ty(address.indices).lane(),
-        };
-        move |lane| self.address_of(address, self.in_lane(indices, lane))
     }
 
     fn for_each_lane(&self, body: impl FnOnce(Value)) {
@@ -93,23 +86,30 @@ impl Vectoriser<'_> {
         &self,
         access: Access,
         ty: Type,
-        address: Indexed,
+        address: &Address,
     ) -> Vec<Value> {
-        let address = self.addresses(address);
-        self.collect(ty, |set| {
-            self.for_each_lane(|lane| set(lane, self.b.load(access, ty, address(lane))))
-        })
+        let address = self.lane_addresses(address);
+        let b = self.b;
+        // Neighbours that are loaded as one have the alignment of an element.
+        let load = |address| match ty.is_vector() && !access.is_volatile() {
+            true => {
+                let all = b.constant(ty.with_element(Type::Bool), 1);
+                b.emit(Op::Vector(VectorOp::Load(access)), ty, &[address, all])
+            }
+            false => b.load(access, ty, address),
+        };
+        self.collect(ty, |set| self.for_each_lane(|lane| set(lane, load(address(lane)))))
     }
 
     pub(super) fn store_in_each_lane(
         &self,
         access: Access,
         ty: Type,
-        address: Indexed,
+        address: &Address,
         elements: &[Value],
     ) {
         let (address, data) = (
-            self.addresses(address),
+            self.lane_addresses(address),
             PerLane::InScratch { start: self.put_in_scratch(elements), ty },
         );
         self.for_each_lane(|lane| self.b.store(access, address(lane), self.in_lane(data, lane)));
@@ -142,7 +142,7 @@ impl Vectoriser<'_> {
             }
         };
         let apart = |set: &dyn Fn(Value, Value)| {
-            let address = self.addresses(self.as_indexed(&self.address(args[0])));
+            let address = self.lane_addresses(&self.address(args[0]));
             self.for_each_lane(|lane| {
                 let address = address(lane);
                 if is_global {

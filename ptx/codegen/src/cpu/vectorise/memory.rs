@@ -1,7 +1,7 @@
 //! Loads and stores at addresses that differ between lanes. Each has a general form, and mostly a fast
 //! one for when a test shows that the addresses follow a pattern.
 
-use ptx_ir::{Access, Op, Space, Type, Unary, Value, VectorOp};
+use ptx_ir::{Access, Op, PAGE_BYTES, Space, Type, Unary, Value, VectorOp};
 
 use super::Vectoriser;
 use super::address::{Address, Affine, Indexed};
@@ -12,12 +12,14 @@ pub(super) fn within_block(access: Access) -> Access {
     if access.space == Space::Global { access } else { Access::weak(access.space) }
 }
 
+/// An access is not widened to the idle lanes over more than this, since it would often cross a page.
+const MAX_SPAN_BYTES: i64 = 1024;
+
+/// If `holds`, the lanes' addresses follow the pattern from `start`.
 struct FastPath {
     start: Value,
     pattern: Pattern,
     holds: Value,
-    /// It can leave out the lanes that are not active. Otherwise `holds` says that all are.
-    takes_mask: bool,
 }
 
 impl Vectoriser<'_> {
@@ -39,41 +41,58 @@ impl Vectoriser<'_> {
             (access.space == Space::Global && !self.depends_on_data(address))
                 .then(|| self.as_consecutive(self.as_indexed(address), ty.bytes()))?
         };
-        let known = self.as_affine(address);
-        let is_known = known.is_some();
-        let Affine { start, offsets, holds } = known.or_else(guess)?;
+        let Affine { start, offsets, holds } = self.as_affine(address).or_else(guess)?;
         let pattern = Pattern::of(ty, &offsets).filter(|it| it.gains(is_store))?;
-        // AVX2 has masked accesses only to words and wider.
-        let takes_mask =
-            is_known && pattern.is_consecutive() && ty.bytes() >= 4 && !access.is_volatile();
-        let holds = if takes_mask { holds } else { self.b.and(holds, self.is_whole()) };
-        Some(FastPath { start, pattern, holds, takes_mask })
+        Some(FastPath { start, pattern, holds })
+    }
+
+    /// Whether memory exists at the addresses of the idle lanes too.
+    fn exists_for_all(&self, space: Space, path: &FastPath) -> Value {
+        let (b, span) = (self.b, path.pattern.span());
+        let [first, last] = [span.start, span.end - 1].map(|offset| b.add(path.start, offset));
+        let exists = match space {
+            Space::Frame if path.pattern.is_consecutive() => b.bool(true),
+            _ if span.end - span.start > MAX_SPAN_BYTES => b.bool(false),
+            Space::Shared => b.lt_unsigned(b.max_unsigned(first, last), self.shared_bytes),
+            Space::Global if self.has_loose_loads => b.lt_unsigned(b.xor(first, last), PAGE_BYTES),
+            _ => b.bool(false),
+        };
+        b.or(self.is_whole(), exists)
     }
 
     /// Gives a vector for each element of `ty`.
-    pub(super) fn load(&self, access: Access, ty: Type, address: Value) -> Vec<Value> {
-        let (b, access, address) = (self.b, within_block(access), self.address(address));
-        let general = || match ty.is_vector() || access.is_volatile() {
-            true => self.load_in_each_lane(access, ty, self.as_indexed(&address)),
-            false => self.gather_from(access, ty, &address),
+    pub(super) fn load(&self, access: Access, ty: Type, source: Value) -> Vec<Value> {
+        let (access, address) = (within_block(access), self.address(source));
+        let is_plain = !ty.is_vector() && !access.is_volatile();
+        let general = || match is_plain {
+            true => self.gather_from(access, ty, &address),
+            false => self.load_in_each_lane(access, ty, &address),
         };
-        let Some(path) = self.fast_path(access, ty, &address, false) else { return general() };
-        let whole = || path.pattern.load(b, access, path.start);
-        let masked = || {
-            vec![b.emit(
-                Op::Vector(VectorOp::Load(access)),
-                self.wide(ty),
-                &[path.start, self.mask_of_bits(self.active)],
-            )]
-        };
-        let fast = || match access.space {
-            _ if !path.takes_mask => whole(),
-            Space::Frame => whole(),
-            // A masked load that misses the cache is slow.
-            Space::Global => self.choose(self.is_whole(), ty, whole, masked),
-            _ => masked(),
-        };
-        self.choose(path.holds, ty, fast, general)
+        if self.as_affine(&address).is_some() {
+            return self.load_affine(access, ty, &address).unwrap_or_else(general);
+        }
+        if let Some(rows) = self.as_rows(source, ty).filter(|_| !access.is_racy()) {
+            return self.choose(self.is_whole(), ty, || self.load_rows(access, ty, &rows), general);
+        }
+        match self.fast_path(access, ty, &address, false) {
+            Some(path) => {
+                let holds = self.b.and(path.holds, self.exists_for_all(access.space, &path));
+                self.choose(holds, ty, || path.pattern.load(self.b, access, path.start), general)
+            }
+            None => general(),
+        }
+    }
+
+    pub(super) fn load_affine(&self, access: Access, ty: Type, address: &Address) -> Option<Vec<Value>> {
+        let (b, path) = (self.b, self.fast_path(access, ty, address, false)?);
+        // AVX2 has masked accesses only to words and wider.
+        if access.space == Space::Shared && path.pattern.is_consecutive() && ty.bytes() >= 4 {
+            let args = [path.start, self.mask_of_bits(self.active)];
+            return Some(vec![b.emit(Op::Vector(VectorOp::Load(access)), self.wide(ty), &args)]);
+        }
+        let holds = b.unary(Unary::Likely, b.and(path.holds, self.exists_for_all(access.space, &path)));
+        let fast = || path.pattern.load(b, access, path.start);
+        Some(self.choose(holds, ty, fast, || self.load_in_each_lane(access, ty, address)))
     }
 
     /// Gives a vector for each element of `ty`.
@@ -98,23 +117,13 @@ impl Vectoriser<'_> {
 
     /// Constant indices of 32 bits are worth a test where the general ones have 64.
     fn gather_from(&self, access: Access, ty: Type, address: &Address) -> Vec<Value> {
-        let general = || vec![self.gather(access, ty, self.as_indexed(address))];
+        
         let fits = |it: &Affine| it.offsets.iter().all(|&offset| i16::try_from(offset).is_ok());
-        let is_scattered = |it: &Affine| {
-            ty.bytes() < 4 || Pattern::of(ty, &it.offsets).is_none_or(|it| !it.is_consecutive())
-        };
-        let Some(Affine { start, offsets, holds }) =
-            self.as_affine(address).filter(fits).filter(is_scattered)
-        else {
-            return general();
-        };
-        let indices = self.b.constant_vector(Type::I32, offsets.into_iter().map(|it| it as u64));
-        self.choose(
-            holds,
-            ty,
-            || vec![self.gather(access, ty, Indexed { start, indices, scale: 1 })],
-            general,
-        )
+        let Some(Affine { start, offsets, holds }) = self.as_affine(address).filter(fits)
+        else { return vec![self.gather(access, ty, self.as_indexed(address))]; }; let indices = self.b.constant_vector(Type::I32, offsets.into_iter().map(|it| it as u64));
+        let fast = || vec![self.gather(access, ty, Indexed { start, indices, scale: 1 })];
+        let holds = self.b.unary(Unary::Likely, holds);
+        self.choose(holds, ty, fast, || self.load_in_each_lane(access, ty, address))
     }
 
     /// A narrow element comes out of the aligned word that holds it, which is in the same page.
@@ -171,7 +180,7 @@ impl Vectoriser<'_> {
         let address = self.address(address);
         let elements: Vec<Value> =
             self.elements_of(value).into_iter().map(|it| self.vector(it)).collect();
-        let general = || self.store_in_each_lane(access, ty, self.as_indexed(&address), &elements);
+        let general = || self.store_in_each_lane(access, ty, &address, &elements);
         let Some(path) = self.fast_path(access, ty, &address, true) else { return general() };
         let whole = || path.pattern.store(b, access, path.start, &elements);
         let masked = || {
@@ -181,23 +190,23 @@ impl Vectoriser<'_> {
                 &[path.start, elements[0], self.mask_of_bits(self.active)],
             )
         };
-        // Some processors take many cycles for a masked store, whatever its mask. In the frame every lane
-        // has a word, whether or not it is active.
+        // Only this thread of the host sees the arenas, so it may write an idle lane's element back.
+        // That beats a masked store, for which some processors take many cycles.
         let blended = || {
             let old = path.pattern.load(b, access, path.start)[0];
-            path.pattern.store(
-                b,
-                access,
-                path.start,
-                &[b.select(self.mask_of_bits(self.active), elements[0], old)],
-            );
+            let new = b.select(self.mask_of_bits(self.active), elements[0], old);
+            path.pattern.store(b, access, path.start, &[new]);
         };
-        let fast = || match (path.takes_mask, access.space) {
-            (false, _) => whole(),
-            (true, Space::Frame) => blended(),
-            (true, _) => self.either(self.is_whole(), whole, masked),
-        };
-        self.either(path.holds, fast, general);
+        let (is_consecutive, likely) = (path.pattern.is_consecutive(), |it| b.unary(Unary::Likely, it));
+        match access.space {
+            Space::Global if is_consecutive && ty.bytes() >= 4 && !access.is_volatile() => {
+                self.either(likely(path.holds), || self.either(self.is_whole(), whole, masked), general)
+            }
+            Space::Shared | Space::Frame if is_consecutive => {
+                self.either(likely(self.exists_for_all(access.space, &path)), blended, general)
+            }
+            _ => self.either(b.and(path.holds, self.is_whole()), whole, general),
+        }
     }
 
     fn either(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {

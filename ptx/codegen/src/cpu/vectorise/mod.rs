@@ -14,21 +14,28 @@ mod address;
 mod arithmetic;
 mod control;
 mod each_lane;
+mod matrices;
 mod memory;
+mod neighbours;
+mod rows;
 mod windows;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Facts, Loops, Uniformity};
-use ptx_ir::{
-    Access, Barrier, Block, BlockShape, Builder, Function, Group, Op, Scope, Space, Thread, Type,
+use ptx_ir::abi::Implicit;
+use ptx_ir::matrix::Matrix;
+use ptx_ir::{ Access, Barrier, Block, BlockShape, Builder, Function, Group, Op, Scope, Space, Thread, Type,
     Unary, Value, Variable,
 };
 use rustc_hash::FxHashMap;
 
+use super::CACHE_LINE;
+use crate::compilation::Compilation;
 use crate::edit::rewrite;
 use crate::legalise::thread_ids::{coordinate, threads_per_block};
 use crate::opt::reg2mem::repair_ssa;
+use matrices::Tiles;
 
 /// Leaves the thread's number as the only source of its ids, and no parameter at a varying offset.
 pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
@@ -56,8 +63,12 @@ pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
     });
 }
 
-pub(crate) fn vectorise(function: &mut Function, shape: BlockShape, lanes: u32) {
-    let source = &*function;
+pub(crate) fn vectorise(compilation: &mut Compilation) {
+    let (source, shape, lanes) = (&compilation.function, compilation.variant.shape(), compilation.lanes());
+    let tiles_start = compilation.interface.local_bytes.next_multiple_of(CACHE_LINE);
+    if source.contains(|op| matches!(op, Op::Matrix(_))) {
+        compilation.interface.local_bytes = tiles_start + Tiles::BYTES;
+    }
     let cfg = Cfg::of(source);
     let loops = Loops::of(&cfg);
     let given = Assumptions { shape, lanes, widest: Agreement::Warp, is_simultaneous: &|_| true };
@@ -74,11 +85,28 @@ pub(crate) fn vectorise(function: &mut Function, shape: BlockShape, lanes: u32) 
         kept: FxHashMap::default(),
         is_data: vec![false; source.instructions.len()],
         scratch_used: Cell::new(0),
+        run_lengths: vec![1; source.instructions.len()],
+        readers: readers(source),
+ has_loose_loads: compilation.target.takes_vectors(),
+        tiles: RefCell::new(Tiles::at(tiles_start)),
+        shared_bytes: match compilation.has_dynamic_shared {
+            true => b.add(b.implicit(Implicit::DynamicSharedBytes), compilation.shared_bytes),
+            false => b.u32(compilation.shared_bytes),
+        },
     };
     warp.find_values_that_outlive_loops(&cfg);
     control::linearise(&mut warp, &cfg, &loops);
-    *function = b.finish();
-    repair_ssa(function);
+    compilation.function = b.finish();
+    repair_ssa(&mut compilation.function);
+}
+
+/// The instructions that read each producer's results, in their order.
+fn readers(function: &Function) -> FxHashMap<Value, Vec<Value>> {
+    let mut readers: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for value in function.body_values().filter(|&it| matches!(function[it].op, Op::Result(_))) {
+        readers.entry(function[value].args[0]).or_default().push(value);
+    }
+    readers
 }
 
 fn existing_lanes(b: &Builder, shape: BlockShape, lanes: u32) -> Value {
@@ -102,13 +130,21 @@ struct Vectoriser<'a> {
     block: Block,
     active: Value,
     values: Vec<Option<Value>>,
-    /// For a varying load of several elements, a vector for each.
+    /// For a varying load of several elements and for a product, a vector for each.
     elements: FxHashMap<Value, Vec<Value>>,
     /// Lanes leave a loop at different times, so each keeps the last value that it computed there.
     kept: FxHashMap<Value, Variable>,
     /// For each value so far, whether lanes differ in it because of what they have loaded.
     is_data: Vec<bool>,
     scratch_used: Cell<u32>,
+    /// For each value so far, the length of the aligned runs of lanes that agree on it.
+    run_lengths: Vec<u8>,
+    readers: FxHashMap<Value, Vec<Value>>,
+    tiles: RefCell<Tiles>,
+    /// The size of shared memory, as a value of the result.
+    shared_bytes: Value,
+ /// A vector load stays one instruction, which may be misaligned and pass the end of an allocation.
+ has_loose_loads: bool,
 }
 
 impl Vectoriser<'_> {
@@ -203,7 +239,8 @@ impl Vectoriser<'_> {
         self.is_data[value.index()] = self.facts(value).is_varying()
             && (instruction.op.access().is_some_and(|it| it.space != Space::Frame)
                 || instruction.args.iter().any(|arg| self.is_data[arg.index()]));
-        if let Some(&kept) = self.kept.get(&value) {
+        self.run_lengths[value.index()] = self.run_length_at_definition(value);
+if let Some(&kept) = self.kept.get(&value) {
             let blended = self.b.select(
                 self.mask_of_bits(self.active),
                 self.vector(value),
@@ -213,12 +250,31 @@ impl Vectoriser<'_> {
         }
     }
 
+    fn body(&mut self, body: &[Value]) {
+        self.tiles.get_mut().forget();
+        let neighbours = self.find_neighbours(body);
+        let mut loaded = FxHashMap::default();
+        for &value in body {
+            self.b.set_location(self.source[value].location);
+            self.scratch_used.set(0);
+            if let Some(set) = neighbours.get(&value) {
+                loaded.extend(set.iter().zip(self.load_neighbours(value, set).unwrap_or_default()));
+            }
+            match loaded.remove(&value) {
+                Some(vector) => self.define(value, vector),
+                None => self.instruction(value),
+            }
+        }
+    }
+
     fn instruction(&mut self, value: Value) {
         let (b, instruction) = (self.b, &self.source[value]);
         let (op, args) = (instruction.op, &instruction.args[..]);
         let is_varying = self.facts(value).is_varying();
-        b.set_location(instruction.location);
-        self.scratch_used.set(0);
+        
+        if matches!(op, Op::Barrier(_) | Op::Yield) {
+            self.tiles.get_mut().forget();
+        }
         let result = match op {
             // The block is one thread of the host.
             Op::Group(Group::SubgroupBarrier) | Op::Fence { scope: Scope::Block, .. } => return,
@@ -228,6 +284,13 @@ impl Vectoriser<'_> {
             Op::Group(Group::Ballot) => b.and(self.lanes_where(args[1]), self.active),
             Op::Group(Group::Shuffle) => self.shuffle(value, args[1], args[2]),
             Op::Barrier(barrier) => self.barrier(barrier, args[2]),
+            Op::Matrix(Matrix::Mma(mma)) => {
+                let readers = self.readers.remove(&value).unwrap_or_default();
+                let sums = self.multiply(mma, args, readers);
+                self.elements.insert(value, sums);
+                return;
+            }
+            Op::Result(index) => self.elements[&args[0]][index as usize],
             Op::Store(access) => return self.store(access, args[0], args[1]),
             Op::Atomic(atomic, access) => self.atomic(value, atomic, access),
             _ if !is_varying => {

@@ -1,6 +1,6 @@
 //! Operations on scalars.
 
-use ptx_ir::{Binary, Comparison, Conversion, Math, Rounding, Type, Unary};
+use ptx_ir::{Binary, Comparison, Conversion, Flushing, Math, Rounding, Type, Unary};
 
 use super::{Code, Emitter, signed_name, type_name};
 
@@ -22,7 +22,8 @@ pub(super) fn unary(op: Unary, ty: Type, a: &str) -> Option<String> {
     let function = match op {
         Unary::Not if ty == Type::Bool => "!",
         Unary::Not => "~",
-        Unary::FNeg => "-",
+        Unary::Likely => "",
+Unary::FNeg => "-",
         Unary::CountOnes => "popcount",
         Unary::LeadingZeros => "clz",
         Unary::ReverseBits => return None,
@@ -47,6 +48,21 @@ pub(super) fn native_in_ptx(function: Math, result: &str, a: &str) -> Code {
         Math::Rsqrt | Math::Sqrt => math_name(function),
     };
     Code::Statement(format!(r#"asm("{name}.approx.ftz.f32 %0, %1;" : "=f"({result}) : "f"({a}))"#))
+}
+
+pub(super) fn flushing_in_ptx(op: Flushing, result: &str, args: &[String]) -> Code {
+    let name = match op {
+        Flushing::Fma => "fma",
+        Flushing::Binary(op) | Flushing::Contractable(op) => match op {
+            Binary::FAdd => "add",
+            Binary::FSub => "sub",
+            _ => "mul",
+        },
+    };
+    let operands = &"%0, %1, %2, %3"[..2 + 4 * args.len()];
+    let inputs: Vec<String> = args.iter().map(|arg| format!(r#""f"({arg})"#)).collect();
+    let inputs = inputs.join(", ");
+    Code::Statement(format!(r#"asm("{name}.rn.ftz.f32 {operands};" : "=f"({result}) : {inputs})"#))
 }
 
 impl Emitter<'_> {

@@ -69,6 +69,12 @@ impl Emitter<'_> {
                 return self.define(value, Spv::LogicalNotEqual, &[a, truth]);
             }
             Unary::Not => return self.define(value, Spv::Not, &[a]),
+            Unary::Likely if self.target.tuning.llvm_intrinsics => {
+                let callee = self.module.import("llvm.expect.i1", ty, &[ty, ty]);
+                let truth = self.module.constant(ty, 1);
+                return self.define(value, Spv::FunctionCall, &[callee, a, truth]);
+            }
+            Unary::Likely => return self.define(value, Spv::CopyObject, &[a]),
             Unary::FNeg => return self.define(value, Spv::FNegate, &[a]),
             Unary::ReverseBits => return self.bit_instruction(value, Spv::BitReverse, &[a]),
             Unary::CountOnes => CLOp::popcount,

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod collective;
+mod flush_mode;
 mod memory;
 mod module;
 mod uncached;
@@ -34,8 +35,11 @@ pub(crate) fn write(kernel: &Finished, target: &Target) -> Result<Vec<u8>, Error
         module = emitter.module;
     }
     let mut emitter = Emitter::new(&kernel.function, module, services, target);
-    let id = emitter.begin(kernel);
+    let (mut id, types) = emitter.begin(kernel);
     emitter.body()?;
+    if kernel.flush_mode {
+        id = emitter.wrap_in_flush_mode(id, &types);
+    }
     emitter.declare_entry(id, kernel);
     Ok(emitter.module.assemble())
 }
@@ -116,7 +120,8 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
-    fn begin(&mut self, kernel: &Finished) -> Id {
+    /// Returns the function, and the types of its parameters.
+ fn begin(&mut self, kernel: &Finished) -> (Id, Vec<Id>) {
         let module = &mut self.module;
         let mut types: Vec<Id> = kernel.argument_types.iter().map(|&ty| module.ty(ty)).collect();
         if kernel.shared == SharedMemory::Argument {
@@ -126,13 +131,14 @@ impl<'a> Emitter<'a> {
         for _ in 0..kernel.spare_buffers {
             types.push(memory::byte_pointer(module, spirv::StorageClass::CrossWorkgroup));
         }
-        let id = self.declare_function(Type::Void, &types, FunctionControl::NONE);
+        let control = if kernel.flush_mode { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
+        let id = self.declare_function(Type::Void, &types, control);
         let module = &mut self.module;
         let prologue = module.id();
         module.code.push(Spv::Label, &[prologue]);
         self.arenas = Arenas::declare(module, kernel, last_used.map(|index| self.arguments[index]));
         module.code.push(Spv::Branch, &[self.labels[Block::ENTRY.index()]]);
-        id
+        (id, types)
     }
 
     fn declare_entry(&mut self, id: Id, kernel: &Finished) {
@@ -155,9 +161,8 @@ impl<'a> Emitter<'a> {
             }
             Some(lanes) => {
                 entry.push(Spv::ExecutionMode, &[id, ExecutionMode::SubgroupSize as u32, lanes]);
-                self.module.require(Capability::SubgroupDispatch);
-            }
-        }
+                self.module.require(Capability::SubgroupDispatch); } }
+ 
     }
 
     fn id(&mut self, value: Value) -> Id {
@@ -220,7 +225,8 @@ impl<'a> Emitter<'a> {
             Op::Convert(conversion) => self.convert(value, conversion, args[0]),
             Op::Select => self.define(value, Spv::Select, &args),
             Op::Fma => self.call(value, spirv::CLOp::fma, &args),
-            Op::ExtractBits { signed: true } => {
+            Op::Flushing(op) => self.flushing(value, op, args),
+ Op::ExtractBits { signed: true } => {
                 self.bit_instruction(value, Spv::BitFieldSExtract, &args)
             }
             Op::ExtractBits { signed: false } => {

@@ -96,7 +96,7 @@ impl Emitter<'_> {
     fn consecutive(&mut self, value: Value, access: Access, stored: Option<Value>) {
         let args = &self.function[value].args;
         let (ty, mask) = (self.function[stored.unwrap_or(value)].ty, args[args.len() - 1]);
-        let (pointer, align) = (self.pointer(access.space, ty, args[0]), ty.lane().bytes());
+        let (pointer, align) = (self.pointer(access.space, ty, args[0]), 1);
         let stored = stored.map(|it| self.id(it));
         if self.function.as_constant(mask) == Some(1) {
             return match stored {
@@ -135,20 +135,19 @@ impl Emitter<'_> {
         let instruction = &self.function[value];
         let (ty, wide) = (instruction.ty, instruction.ty.with_element(Type::I64));
         self.module.extend_numbered("SPV_INTEL_masked_gather_scatter", MASKED_GATHER_SCATTER);
-        let (start, long) =
-            (self.pointer(access.space, Type::I8, instruction.args[0]), self.module.ty(Type::I64));
-        let start = self.module.emit(Spv::ConvertPtrToU, long, &[start]);
-        let starts = self.splat(wide, start);
+        let start = self.pointer(access.space, Type::I8, instruction.args[0]);
         let indices =
             self.change(Spv::SConvert, args[1], self.function[instruction.args[1]].ty, wide);
-        let module = &mut self.module;
-        let (longs, scales, element) =
-            (module.ty(wide), module.constant(wide, scale.into()), module.ty(ty.lane()));
-        let offsets = module.emit(Spv::IMul, longs, &[indices, scales]);
-        let addresses = module.emit(Spv::IAdd, longs, &[starts, offsets]);
-        let pointer = module.pointer(storage_class(access.space), element);
-        let pointers = module.declare(Spv::TypeVector, &[pointer, ty.lanes()]);
-        let pointers = module.emit(Spv::ConvertUToPtr, pointers, &[addresses]);
+        let (module, class) = (&mut self.module, storage_class(access.space));
+        // LLVM finds a base and 32-bit indices only in a step over elements of the scale's size.
+        let [step, element] = [Type::int(8 * u32::from(scale)), ty.lane()].map(|it| {
+            let pointee = module.ty(it);
+            module.pointer(class, pointee)
+        });
+        let [steps, elements] = [step, element].map(|it| module.declare(Spv::TypeVector, &[it, ty.lanes()]));
+        let start = module.emit(Spv::Bitcast, step, &[start]);
+        let pointers = module.emit(Spv::PtrAccessChain, steps, &[start, indices]);
+        let pointers = module.emit(Spv::Bitcast, elements, &[pointers]);
         let zeros = module.constant(ty, 0);
         let operands =
             [self.module.ty(ty), self.id(value), pointers, ty.lane().bytes(), args[2], zeros];

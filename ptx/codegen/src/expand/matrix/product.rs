@@ -1,8 +1,8 @@
 //! `D = A * B + C`. Each lane gathers the rows and columns of its own elements of `D`.
 
-use ptx_ir::matrix::{Axis, Bit, Element, Mma, MmaForm};
+use ptx_ir::matrix::{Axis, Bit, Element, Matrix, Mma, MmaForm};
 use ptx_ir::numeric::{Arithmetic, Integer};
-use ptx_ir::{Binary, Builder, Op, Type, Unary, Value};
+use ptx_ir::{Binary, Builder, Conversion, Op, Type, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use super::fragment::{Fragment, Source, locate};
@@ -58,6 +58,33 @@ pub(super) fn multiply(b: &Builder, mma: Mma, args: &[Value]) -> Vec<Value> {
         None => sum,
     };
     let sums: Vec<Value> = sums.into_iter().zip(addends).map(finish).collect();
+    sums.chunks(mma.d.per_register() as usize).map(|parts| b.pack(parts)).collect()
+}
+
+/// Leaves the product whole, with sums of `F32`s. Those are exact for one product of bytes.
+pub(super) fn multiply_in_singles(b: &Builder, mma: Mma, args: &[Value]) -> Vec<Value> {
+    let [first, second, addends, _] = mma.split(args);
+    let single = |index: u32| {
+        let (register, part) = (index / mma.c.per_register(), index % mma.c.per_register());
+        match mma.c {
+            Element::S32 => b.u32(0),
+            _ => b.bits_of(number(b, mma.c, b.shr_unsigned(addends[register as usize], part * mma.c.bits()))),
+        }
+    };
+    let singles: Vec<Value> = (0..mma.shape.sums().elements()).map(single).collect();
+    let op = Matrix::Mma(Mma { c: Element::F32, d: Element::F32, saturate: false, ..mma });
+    let sums = b.emit_with_results(Op::Matrix(op), &[first, second, &singles].concat(), &op.result_types());
+    let finish = |(index, bits)| {
+        let sum = b.bitcast(bits, Type::F32);
+        match mma.d.format() {
+            Some(format) => format.nearest(b, sum),
+            None if mma.d == Element::S32 => {
+                add_integers(b, mma, b.convert(Conversion::FloatToSigned, sum, Type::I32), addends[index])
+            }
+            None => bits,
+        }
+    };
+    let sums: Vec<Value> = sums.into_iter().enumerate().map(finish).collect();
     sums.chunks(mma.d.per_register() as usize).map(|parts| b.pack(parts)).collect()
 }
 
