@@ -91,7 +91,7 @@ impl<'a> Compilation<'a> {
             lock_step: program.lock_step,
             barrier_table: None,
             is_coroutine: false,
-flush_mode: false,
+            flush_mode: false,
             vector_lanes: None,
             stack_bytes: 0,
             argument_types: Vec::new(),
@@ -135,7 +135,7 @@ flush_mode: false,
             format!("flat block: {}, flat grid: {}", interface.flat_block, interface.flat_grid),
             format!("arguments: {:?}", interface.arguments),
             format!("{:?}", self.reach),
-format!("flush mode: {}", self.flush_mode),
+            format!("flush mode: {}", self.flush_mode),
             format!("shared gap: {:?}", self.shared_gap),
         ]
     }

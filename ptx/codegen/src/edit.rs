@@ -1,6 +1,7 @@
 //! Ways of changing a function that several passes share.
 
-use ptx_ir::{Arguments, Block, Builder, Function, Op, Terminator, Value};
+use ptx_ir::analysis::defining_blocks;
+use ptx_ir::{Arguments, Block, Builder, Function, Op, Terminator, Value, Variable};
 use rustc_hash::FxHashMap;
 
 /// Values that other values stand in for.
@@ -193,4 +194,25 @@ pub(crate) fn copy_blocks(
         function[copies[block]] = data;
     }
     copies
+}
+
+/// Makes the uses that pass the test read a variable, which their value's definition writes. The test
+/// takes the blocks of the definition and of the use.
+pub(crate) fn carry_in_variables(
+    function: &mut Function,
+    is_carried: impl Fn(Block, Block) -> bool,
+) {
+    let defining_blocks = defining_blocks(function);
+    let mut carriers: FxHashMap<Value, Variable> = FxHashMap::default();
+    replace_uses(function, |b, value| {
+        if !is_carried(defining_blocks[value.index()], b.current_block()) {
+            return value;
+        }
+        b.read(*carriers.entry(value).or_insert_with(|| b.variable(b.ty(value))))
+    });
+    after_definitions(function, |b, value| {
+        if let Some(&variable) = carriers.get(&value) {
+            b.write(variable, value);
+        }
+    });
 }

@@ -11,7 +11,14 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
     let shared = shared::provide(&mut compilation)?;
     let local_size = compilation.local_size();
     let Compilation {
-        function, mut interface, reach, argument_types, target, vector_lanes, flush_mode, ..
+        function,
+        mut interface,
+        reach,
+        argument_types,
+        target,
+        vector_lanes,
+        flush_mode,
+        ..
     } = compilation;
     verify(&function, Level::OpenCl)?;
     let is_double = |value: Value| function[value].ty.lane() == Type::F64;
@@ -42,5 +49,8 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
         argument_types,
         shared,
         spare_buffers: 0,
-        local_size, lanes, flush_mode })
+        local_size,
+        lanes,
+        flush_mode,
+    })
 }

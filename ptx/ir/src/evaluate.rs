@@ -22,7 +22,7 @@ fn unary(op: Unary, ty: Type, a: u64) -> Option<u64> {
     let unused = 64 - ty.bits();
     Some(match op {
         Unary::Not => !a,
-Unary::Likely => a,
+        Unary::Likely => a,
         Unary::CountOnes => a.count_ones().into(),
         Unary::LeadingZeros => (a.leading_zeros() - unused).into(),
         Unary::ReverseBits => a.reverse_bits() >> unused,

@@ -169,6 +169,23 @@ impl Function {
         (0..self.blocks.len()).map(Block::from_index)
     }
 
+    /// Each use of a value, with the block where it counts: for a phi, the one that the value comes from.
+    pub fn uses(&self) -> impl Iterator<Item = (Value, Block)> + '_ {
+        self.block_ids().flat_map(move |block| {
+            let data = &self[block];
+            let args =
+                data.body.iter().flat_map(|&it| &self[it].args).chain(data.terminator.args());
+            let incoming =
+                data.phis.iter().flat_map(|&it| self[it].args.iter().zip(&data.phi_sources));
+            args.map(move |&arg| (arg, block)).chain(incoming.map(|(&arg, &from)| (arg, from)))
+        })
+    }
+
+    /// The blocks that end the thread.
+    pub fn exits(&self) -> Vec<Block> {
+        self.block_ids().filter(|&it| self[it].terminator == Terminator::Exit).collect()
+    }
+
     /// The instructions in the bodies of all blocks.
     pub fn body_values(&self) -> impl Iterator<Item = Value> + '_ {
         self.blocks.iter().flat_map(|block| block.body.iter().copied())

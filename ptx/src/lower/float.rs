@@ -1,7 +1,9 @@
 //! Arithmetic on `f32`, `f64`, `f16`, `bf16` and their packed pairs.
 
 use ptx_ir::numeric::{Arithmetic, Clamp, Extremum, Format, Half, float};
-use ptx_ir::{self as ir, Approx, Binary, Builder, Error, Flushing, Math, Op, Rounding, Unary, Value};
+use ptx_ir::{
+    self as ir, Approx, Binary, Builder, Error, Flushing, Math, Op, Rounding, Unary, Value,
+};
 
 use super::Instruction;
 use crate::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F32x2, F64};
@@ -78,7 +80,7 @@ impl Floats {
         i.write(0, if sources[0].len() == 1 { at(0) } else { i.b.pack(&[at(0), at(1)]) })
     }
 
-        /// An operation that names no rounding may be fused with another.
+    /// An operation that names no rounding may be fused with another.
     fn arithmetic(self, b: &Builder, operation: Arithmetic, rounding: Option<Rounding>) -> Value {
         let is_flushing = self.flush && rounding.is_none_or(|it| it == Rounding::NearestEven);
         let (op, x, y) = match operation {

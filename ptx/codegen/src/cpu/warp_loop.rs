@@ -12,15 +12,15 @@
 
 use ptx_ir::analysis::{Cfg, Loops, defining_blocks};
 use ptx_ir::{
-    Binary, Block, BlockShape, Builder, Error, Function, Group, MAX_BLOCK_THREADS, Op, Space,
-    Terminator, Thread, Type, Value, Variable, VectorOp,
+    Access, Binary, Block, BlockShape, Builder, Error, Function, Group, MAX_BLOCK_THREADS, Op,
+    Space, Terminator, Thread, Type, Value, Variable, VectorOp,
 };
 
 use super::local_memory::checked_size;
 use super::{CACHE_LINE, FRAME, mask_of_bits};
 use crate::compilation::Compilation;
 use crate::edit::{build, rewrite};
-use crate::legalise::frames::LOCAL;
+
 use crate::legalise::thread_ids::threads_per_block;
 use crate::legalise::traps::has_faulted;
 use crate::opt::mem2reg::mem2reg;
@@ -38,7 +38,8 @@ pub(crate) fn loop_over_warps(compilation: &mut Compilation) -> Result<(), Error
     let warps = shape.threads().unwrap_or(MAX_BLOCK_THREADS).div_ceil(lanes);
     let function = &mut compilation.function;
     let stops = |op| matches!(op, Op::Group(Group::Barrier | Group::Sum) | Op::Yield);
-    let mut points = spill::isolate_points(function, |_, op| op == Op::Yield || stops(op) && warps > 1);
+    let mut points =
+        spill::isolate_points(function, |_, op| op == Op::Yield || stops(op) && warps > 1);
     points.sort_by_key(|point| function[point.op].op != Op::Yield);
     let mut area = SaveArea { bytes: if points.is_empty() { 0 } else { 4 } };
     let state = State::new(function);
@@ -60,8 +61,9 @@ pub(crate) fn loop_over_warps(compilation: &mut Compilation) -> Result<(), Error
             Some(votes)
         }
         op => {
-            op.access().filter(|access| access.space == Space::Frame)?;
-            b.function_mut()[site.value].op = op.with_access(LOCAL);
+            let access = op.access().filter(|access| access.space == Space::Frame)?;
+            b.function_mut()[site.value].op =
+                op.with_access(Access { space: Space::Local, ..access });
             None
         }
     });
@@ -189,10 +191,7 @@ impl State {
     fn wrap(&self, function: &mut Function, points: &[Point], shape: BlockShape, lanes: u32) {
         let start = function.add_block();
         function[start] = std::mem::take(&mut function[Block::ENTRY]);
-        let exits: Vec<Block> = function
-            .block_ids()
-            .filter(|&it| function[it].terminator == Terminator::Exit)
-            .collect();
+        let exits = function.exits();
         build(function, |b| {
             let threads = shape.threads().map_or_else(|| threads_per_block(b), |it| b.u32(it));
             let warps = b.div_unsigned(b.add(threads, lanes - 1), lanes);

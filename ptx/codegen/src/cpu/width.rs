@@ -22,8 +22,8 @@ pub(crate) fn choose_width(compilation: &mut Compilation) {
         return;
     }
     let is_racy = |op: Op| matches!(op, Op::Load(it) | Op::Store(it) if it.is_racy());
-    let communicates =
-        compilation.is_coroutine || function.contains(|op| is_subgroup_op(op) || is_racy(op) || matches!(op, Op::Matrix(_)));
+    let communicates = compilation.is_coroutine
+        || function.contains(|op| is_subgroup_op(op) || is_racy(op) || matches!(op, Op::Matrix(_)));
     let has_barriers = function.contains(|op| matches!(op, Op::Barrier(_)));
     let barriers_are_ours =
         has_barriers && (target.tuning.lane_hints || interface.form != Form::Direct);

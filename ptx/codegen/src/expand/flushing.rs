@@ -25,13 +25,16 @@ pub(crate) fn choose_float_mode(compilation: &mut Compilation) {
 fn needs_subnormals(b: &Builder, value: Value) -> bool {
     let (ty, args) = (b.ty(value), b.function()[value].args.clone());
     let has_subnormal_operand = || !args.iter().all(|&arg| is_flushed(b, arg));
-    let is_normal = |&arg: &Value| constant(b, arg).is_some_and(|it| it.abs() >= smallest_normal(b.ty(arg)));
+    let is_normal =
+        |&arg: &Value| constant(b, arg).is_some_and(|it| it.abs() >= smallest_normal(b.ty(arg)));
     match b.op(value) {
         Op::Compare(Comparison::FEqual | Comparison::FLt | Comparison::FLe) => {
             !args.iter().any(is_normal) && has_subnormal_operand()
         }
         Op::Binary(Binary::FMin | Binary::FMax)
-        | Op::Unary(Unary::Sqrt | Unary::Round(Rounding::Down | Rounding::Up)) => has_subnormal_operand(),
+        | Op::Unary(Unary::Sqrt | Unary::Round(Rounding::Down | Rounding::Up)) => {
+            has_subnormal_operand()
+        }
         Op::Convert(Conversion::FloatToFloat(_)) => match b.ty(args[0]) {
             Type::F32 => ty == Type::F64 && has_subnormal_operand(),
             from => from == Type::F64,

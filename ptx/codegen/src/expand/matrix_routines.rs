@@ -9,6 +9,8 @@ use ptx_ir::{
     Access, Builder, Conversion, Op, Rounding, Semantics, Space, Type, Value, VectorOp, WARP_SIZE,
 };
 
+use crate::legalise::frames::LOCAL;
+
 pub(crate) const REGISTER_BYTES: u32 = 4 * WARP_SIZE;
 const QUAD: u32 = 4;
 
@@ -18,17 +20,23 @@ const ONCE: Access = Access { space: Space::Local, semantics: Semantics::Volatil
 
 pub(super) fn has_routine(mma: Mma) -> bool {
     use Element::{Bf16, F16, S8, Tf32, U8};
-    mma.form == MmaForm::Dense && [mma.a, mma.b].iter().all(|it| matches!(it, F16 | Bf16 | Tf32 | S8 | U8))
+    mma.form == MmaForm::Dense
+        && [mma.a, mma.b].iter().all(|it| matches!(it, F16 | Bf16 | Tf32 | S8 | U8))
 }
 
 fn load(b: &Builder, element: Type, lanes: u32, address: Value) -> Value {
+    let access = if lanes == QUAD { LOCAL } else { ONCE };
     let ty = Type::vector(element, lanes as usize);
-    b.emit(Op::Vector(VectorOp::Load(ONCE)), ty, &[address, b.constant(ty.with_element(Type::Bool), 1)])
+    b.emit(
+        Op::Vector(VectorOp::Load(access)),
+        ty,
+        &[address, b.constant(ty.with_element(Type::Bool), 1)],
+    )
 }
 
 fn store(b: &Builder, address: Value, data: Value) {
     let all = b.constant(b.ty(data).with_element(Type::Bool), 1);
-    b.emit(Op::Vector(VectorOp::Store(ONCE)), Type::Void, &[address, data, all]);
+    b.emit(Op::Vector(VectorOp::Store(LOCAL)), Type::Void, &[address, data, all]);
 }
 
 fn permute(b: &Builder, vector: Value, source: impl Fn(u32) -> u32) -> Value {
@@ -56,7 +64,8 @@ fn to_singles(b: &Builder, element: Element, words: Value, part: u32) -> Value {
     let (ty, bits) = (b.ty(words), element.bits());
     let singles = ty.with_element(Type::F32);
     let of_integers = |it| b.convert(Conversion::SignedToFloat(Rounding::NearestEven), it, singles);
-    let (lowered, raised) = (|| b.shr_unsigned(words, part * bits), || b.shl(words, 32 - (part + 1) * bits));
+    let (lowered, raised) =
+        (|| b.shr_unsigned(words, part * bits), || b.shl(words, 32 - (part + 1) * bits));
     match element {
         Element::F16 => {
             let halves = b.resize_unsigned(lowered(), ty.with_element(Type::I16));

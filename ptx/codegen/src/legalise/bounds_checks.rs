@@ -46,8 +46,7 @@ pub(crate) fn check_accesses(compilation: &mut Compilation) {
         return;
     }
     let steering = steering_values(function);
-    let exits: Vec<Block> =
-        function.block_ids().filter(|&it| function[it].terminator == Terminator::Exit).collect();
+    let exits = function.exits();
     let end = function.add_block();
     exits.into_iter().for_each(|exit| function[exit].terminator = Terminator::Jump(end));
     let checker = Checker {

@@ -20,15 +20,20 @@ pub(crate) fn contract(function: &mut Function) {
         return;
     }
     let fuses = |product: Op, sum: Op| match (contractable(product), contractable(sum)) {
-        (Some((Binary::FMul, first)), Some((Binary::FAdd | Binary::FSub, second))) => first == second,
+        (Some((Binary::FMul, first)), Some((Binary::FAdd | Binary::FSub, second))) => {
+            first == second
+        }
         _ => false,
     };
     // A product that anything else needs is computed anyway, and then added as it is.
     let is_product = |op| matches!(contractable(op), Some((Binary::FMul, _)));
-    let mut is_fused: Vec<bool> = function.instructions.iter().map(|it| is_product(it.op)).collect();
+    let mut is_fused: Vec<bool> =
+        function.instructions.iter().map(|it| is_product(it.op)).collect();
     for block in &function.blocks {
         for user in block.phis.iter().chain(&block.body).map(|&user| &function[user]) {
-            user.args.iter().for_each(|&arg| is_fused[arg.index()] &= fuses(function[arg].op, user.op));
+            user.args
+                .iter()
+                .for_each(|&arg| is_fused[arg.index()] &= fuses(function[arg].op, user.op));
         }
         block.terminator.args().iter().for_each(|arg| is_fused[arg.index()] = false);
     }

@@ -119,8 +119,7 @@ pub(crate) fn split_switch_edges(function: &mut Function) {
 
 /// Threads that exit at different places then meet, which the analysis of divergence needs.
 pub(crate) fn unify_exits(function: &mut Function) {
-    let exits: Vec<Block> =
-        function.block_ids().filter(|&it| function[it].terminator == Terminator::Exit).collect();
+    let exits = function.exits();
     if exits.len() > 1 {
         let common = function.add_block();
         function[common].terminator = Terminator::Exit;

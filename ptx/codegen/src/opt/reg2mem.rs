@@ -2,10 +2,9 @@
 
 use super::mem2reg::{Usage, find_usage, mem2reg};
 use super::simplify_cfg::drop_unreachable;
-use crate::edit::{after_definitions, build, replace_uses};
-use ptx_ir::analysis::{Cfg, Dominators, Loops, defining_blocks};
-use ptx_ir::{Block, Function, Op, SourceLocation, Type, Value, Variable};
-use rustc_hash::FxHashMap;
+use crate::edit::{build, carry_in_variables};
+use ptx_ir::analysis::{Cfg, Dominators, Loops};
+use ptx_ir::{Block, Function, Op, SourceLocation, Type, Variable};
 
 /// Replaces each phi by a variable that its sources write.
 pub(crate) fn reg2mem(function: &mut Function) {
@@ -33,10 +32,11 @@ pub(crate) fn reg2mem(function: &mut Function) {
 /// A variable that is set and read inside a loop must be set anew in each iteration before it is read.
 /// It is then live only near its uses, not along every path that skips them.
 pub(crate) fn repair_ssa(function: &mut Function) {
-    carry_in_variables(function);
-    let cfg = Cfg::of(function);
-    let (dominators, loops) = (Dominators::of(&cfg), Loops::of(&cfg));
-    let mut resets = vec![Vec::new(); cfg.size()];
+    drop_unreachable(function);
+    let dominators = Dominators::of(&Cfg::of(function));
+    carry_in_variables(function, |defined, used| !dominators.dominates(defined, used));
+    let loops = Loops::of(&Cfg::of(function));
+    let mut resets = vec![Vec::new(); function.blocks.len()];
     for (index, Usage { writers, readers }) in find_usage(function).into_iter().enumerate() {
         let covers = |&above: &Block| {
             let around = loops.around(above).next();
@@ -63,22 +63,4 @@ pub(crate) fn repair_ssa(function: &mut Function) {
         block.body.splice(0..0, resets);
     }
     mem2reg(function);
-}
-
-fn carry_in_variables(function: &mut Function) {
-    drop_unreachable(function);
-    let defining_blocks = defining_blocks(function);
-    let dominators = Dominators::of(&Cfg::of(function));
-    let mut carriers: FxHashMap<Value, Variable> = FxHashMap::default();
-    replace_uses(function, |b, value| {
-        if dominators.dominates(defining_blocks[value.index()], b.current_block()) {
-            return value;
-        }
-        b.read(*carriers.entry(value).or_insert_with(|| b.variable(b.ty(value))))
-    });
-    after_definitions(function, |b, value| {
-        if let Some(&variable) = carriers.get(&value) {
-            b.write(variable, value);
-        }
-    });
 }

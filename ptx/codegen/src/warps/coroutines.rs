@@ -19,6 +19,7 @@ use super::plan::{Plan, is_simultaneous};
 use super::routes::Routes;
 use super::scheduler::{Meeting, Scheduler};
 use super::spill::{self, Point, Storage};
+use super::versioning;
 use crate::compilation::Compilation;
 use crate::edit::{build, copy_blocks, rewrite};
 use crate::legalise::frames::LOCAL;
@@ -41,8 +42,10 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
         return;
     }
     let function = &mut compilation.function;
-    let tests = insert_tests(function, &plan);
-    let points = spill::isolate_points(function, |value, _| { plan.stops.contains(&value) || tests.parked.contains_key(&value)
+    let alive = versioning::add_untested_copies(function, &plan.regions);
+    let tests = insert_tests(function, &plan, alive);
+    let points = spill::isolate_points(function, |value, _| {
+        plan.stops.contains(&value) || tests.parked.contains_key(&value)
     });
     recompute_cheap_values(compilation, &points);
     let ops = points.iter().map(|point| compilation.function[point.op].op).collect();
@@ -88,8 +91,8 @@ struct Tests {
     alive: FxHashSet<Value>,
 }
 
-fn insert_tests(function: &mut Function, plan: &Plan) -> Tests {
-    let mut tests = Tests { parked: FxHashMap::default(), alive: FxHashSet::default() };
+fn insert_tests(function: &mut Function, plan: &Plan, alive: FxHashSet<Value>) -> Tests {
+    let mut tests = Tests { parked: FxHashMap::default(), alive };
     rewrite(function, |b, site| {
         plan.tested.contains(&site.value).then_some(())?;
         let ty = b.ty(site.value);
@@ -369,8 +372,7 @@ fn rewire(
         _ => entrance,
     };
     let cases: Vec<(u32, Block)> = (1..).zip(points.iter().zip(resumptions).map(check)).collect();
-    let exits: Vec<Block> =
-        function.block_ids().filter(|&it| function[it].terminator == Terminator::Exit).collect();
+    let exits = function.exits();
     points.iter().for_each(|point| function[point.leave].terminator = Terminator::Jump(stopped));
     build(function, |b| {
         for exit in exits {

@@ -13,6 +13,7 @@ pub(crate) mod plan;
 mod routes;
 mod scheduler;
 pub(crate) mod spill;
+mod versioning;
 pub(crate) mod yields;
 
 pub(crate) use barrier_unit::reserve_table;

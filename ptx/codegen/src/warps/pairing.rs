@@ -33,7 +33,7 @@ fn kind(op: Op) -> Kinds {
         Op::Warp(Warp::Match) => 8,
         Op::Warp(Warp::Reduce(_)) => 16,
         Op::Barrier(_) => BARRIER,
- Op::Yield => YIELD,
+        Op::Yield => YIELD,
         Op::Warp(Warp::Align { .. }) => ALIGN,
         Op::Store(access) | Op::Atomic(_, access) if access.space != Space::Local => WRITE,
         _ => 0,
@@ -51,7 +51,9 @@ pub(super) struct Pairing {
     /// A barrier that some threads may reach while others are at another.
     pub(super) unpaired_barrier: Option<Value>,
     /// The barriers before which other lanes of the warp may still have work to do.
-        pub(super) dividing: FxHashSet<Value>,
+    pub(super) dividing: FxHashSet<Value>,
+    /// The loops in which lanes that enter together may run a warp operation apart.
+    pub(super) uneven_loops: FxHashSet<Block>,
     /// The yields at which other lanes of the warp may be elsewhere, with work to do.
     pub(super) partial_yields: FxHashSet<Value>,
 }
@@ -75,7 +77,7 @@ impl Pairing {
             defining_blocks: defining_blocks(function),
         };
         let mut pairing = Self { is_unordered: vec![false; cfg.size()], ..Self::default() };
-                let has_effects = |block: Block| {
+        let has_effects = |block: Block| {
             function[block].body.iter().any(|&it| function[it].op.has_side_effects())
         };
         let has_work = function.contains(|op| op == Op::Yield).then(|| cfg.reaching(has_effects));
@@ -85,6 +87,12 @@ impl Pairing {
             judge.check_barriers(branch, divergence, agreement, &mut pairing)?;
             if agreement == Agreement::Thread {
                 judge.check_warp_ops(branch, divergence, &mut pairing)?;
+                let has_warp_op = |it: &&Block| judge.own[it.index()] & !(WRITE | YIELD) != 0;
+                for &block in divergence.apart.iter().filter(has_warp_op) {
+                    pairing
+                        .uneven_loops
+                        .extend(loops.around(branch).filter(|&it| loops.contains(it, block)));
+                }
                 if let Some(has_work) = &has_work {
                     let working = judge.propagator.trace(branch, &|it| has_work[it.index()])?;
                     pairing.partial_yields.extend(judge.ops_apart(&working, YIELD));
@@ -102,10 +110,7 @@ fn kinds_in_blocks(function: &Function, cfg: &Cfg) -> Vec<Kinds> {
             && function[function[value].args[0]].op == Op::Implicit(Implicit::Signals)
     };
     let mut is_doomed = vec![true; cfg.size()];
-    let mut pending: Vec<Block> = function
-        .block_ids()
-        .filter(|&block| function[block].terminator == Terminator::Exit)
-        .collect();
+    let mut pending = function.exits();
 
     while let Some(block) = pending.pop() {
         if is_doomed[block.index()] && !function[block].body.iter().any(reports_fault) {
@@ -231,9 +236,9 @@ impl Judge<'_> {
         let masks = Masks { judge: self, divergence, branch };
         let is_contested =
             |&op: &Value| !masks.stays_on_one_side(self.function[op].args[0], MAX_MASK_DEPTH);
-        pairing
-            .contested
-            .extend(self.ops_apart(&staying, contested & !(ALIGN | WRITE | YIELD)).filter(is_contested));
+        pairing.contested.extend(
+            self.ops_apart(&staying, contested & !(ALIGN | WRITE | YIELD)).filter(is_contested),
+        );
         if self.has_leaving_writers(branch, &staying, SYNC) {
             pairing.contested.extend(self.ops_apart(divergence, SYNC).filter(is_contested));
         }

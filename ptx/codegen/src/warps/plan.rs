@@ -5,6 +5,7 @@ use ptx_ir::{Barrier, Block, BlockShape, Function, Op, Value, WARP_SIZE, Warp};
 use rustc_hash::FxHashSet;
 
 use super::pairing::Pairing;
+use super::versioning::find_regions;
 use crate::compilation::Compilation;
 use crate::interface::Form;
 use crate::target::{Language, Warps};
@@ -17,13 +18,15 @@ pub(crate) struct Plan {
     pub(super) is_coroutine: bool,
     /// The warp operations that must test whether their partners are there.
     pub(super) tested: FxHashSet<Value>,
-        /// The barriers and yields at which lanes stop for the scheduler. At the others a CPU stops the
+    /// The barriers and yields at which lanes stop for the scheduler. At the others a CPU stops the
     /// whole warp.
     pub(super) stops: FxHashSet<Value>,
     /// The operations that all lanes of a warp reach in the same order, and leave together.
     pub(super) joining: FxHashSet<Value>,
     /// The instructions that lanes may run at different times, though they took the same branches.
     pub(super) split: FxHashSet<Value>,
+    /// Where one test can stand for many.
+    pub(super) regions: Vec<Vec<Block>>,
 }
 
 pub(super) fn waits_for_lanes(op: Op) -> bool {
@@ -83,7 +86,7 @@ impl Plan {
 
     fn direct(form: Form) -> Self {
         let [tested, stops, joining, split] = Default::default();
-        Self { form, is_coroutine: false, tested, stops, joining, split }
+        Self { form, is_coroutine: false, tested, stops, joining, split, regions: Vec::new() }
     }
 }
 
@@ -108,6 +111,7 @@ impl Planner<'_> {
             stops: values().filter(|&it| is_stop(self.function[it].op)).collect(),
             joining: FxHashSet::default(),
             split: values().collect(),
+            regions: Vec::new(),
         }
     }
 
@@ -192,7 +196,13 @@ impl Planner<'_> {
                 pending.extend(self.cfg.successors(block).iter().filter(&mut is_new));
             }
         }
-        plan
+        let count = |block: Block| {
+            let body = || self.function[block].body.iter();
+            let stops = body().any(|&it| is_stop(self.function[it].op));
+            (!stops).then(|| body().filter(|it| plan.tested.contains(it)).count())
+        };
+        let regions = find_regions(self.loops, |it| pairing.uneven_loops.contains(&it), count);
+        Plan { regions, ..plan }
     }
 
     fn stops_whole_warps(&self) -> bool {

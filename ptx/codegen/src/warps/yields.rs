@@ -9,17 +9,26 @@
 //!                                if rounds is large: yield
 //!                                jump loop
 //! ```
+//!
+//! A short loop runs its first rounds in a copy, whose values need not survive a yield.
 
 use ptx_ir::analysis::{Cfg, Loops, SpinLoop, spin_loops};
-use ptx_ir::{Builder, Error, Group, Op, Space, Type, Value};
+use ptx_ir::{Block, Builder, Error, Group, Op, Space, Type, Value};
 
+use rustc_hash::FxHashMap;
+
+use super::versioning::copy_regions;
 use crate::compilation::Compilation;
 use crate::edit::build;
+use crate::opt::loops::unify_latches;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
 use crate::target::Workaround;
 
 const ROUNDS_PER_TURN: u32 = 16;
+/// One short of a multiple of that, so that a yield follows soon.
+const ROUNDS_IN_COPY: u32 = 31;
+const MAX_COPIED: usize = 100;
 /// A yield by a part of a warp ends its lock step, so it waits until the loop is unlikely to end.
 const ROUNDS_BEFORE_SPLITTING: u32 = 1024;
 
@@ -27,7 +36,8 @@ pub(crate) fn insert_yields(compilation: &mut Compilation) -> Result<(), Error> 
     let is_alone = compilation.is_alone();
     let (function, is_forced) = (&mut compilation.function, compilation.variant.force_scheduled);
     let cfg = Cfg::of(function);
-    let mut spinning = spin_loops(function, &cfg, &Loops::of(&cfg));
+    let loops = Loops::of(&cfg);
+    let mut spinning = spin_loops(function, &cfg, &loops);
     // On Intel's CPU runtime only a grid of one row starts its blocks in order.
     compilation.interface.flat_grid = !spinning.is_empty();
     spinning.retain(|it| !it.has_barrier);
@@ -41,27 +51,61 @@ pub(crate) fn insert_yields(compilation: &mut Compilation) -> Result<(), Error> 
             "it may wait on shared memory, which can go wrong with this driver",
         ));
     }
+    let is_short = |blocks: &&[Block]| {
+        let size: usize = blocks.iter().map(|&it| function[it].body.len()).sum();
+        !is_forced
+            && size <= MAX_COPIED
+            && !blocks[1..].iter().any(|&it| loops.is_header(it))
+            && !blocks
+                .iter()
+                .flat_map(|&it| &function[it].body)
+                .any(|&it| matches!(function[it].op, Op::Warp(_) | Op::Barrier(_)))
+    };
+    let short: Vec<Vec<Block>> =
+        spinning.iter().map(|it| loops.blocks(it.header)).filter(is_short).map(Vec::from).collect();
     reg2mem(function);
+    let copies: FxHashMap<Block, Block> =
+        copy_regions(function, &short).into_iter().flatten().collect();
     build(function, |b| {
-        for spin in &spinning {
-            let location = b.function()[spin.read].location;
-            b.set_location(location);
-            let rounds = b.variable(Type::I32);
-            for &source in cfg.predecessors(spin.header).iter().filter(|&&it| it != spin.latch) {
-                b.switch_to(source);
-                b.write(rounds, 0);
-            }
-            let again = b.new_block();
-            let redirect = |to| if to == spin.header { again } else { to };
-            b.function_mut()[spin.latch].terminator.retarget(redirect);
-            b.switch_to(again);
-            b.write(rounds, b.add(b.read(rounds), 1));
-            yield_if_due(b, b.read(rounds), is_forced);
-            b.jump(spin.header);
-        }
+        spinning.iter().for_each(|spin| count_rounds(b, spin, &cfg, &copies, is_forced))
     });
     mem2reg(function);
+    unify_latches(function);
     Ok(())
+}
+
+fn count_rounds(
+    b: &Builder,
+    spin: &SpinLoop,
+    cfg: &Cfg,
+    copies: &FxHashMap<Block, Block>,
+    is_forced: bool,
+) {
+    let location = b.function()[spin.read].location;
+    b.set_location(location);
+    let redirect = |source: Block, from: Block, to: Block| {
+        for &block in [&source].into_iter().chain(copies.get(&source)) {
+            b.function_mut()[block].terminator.retarget(|it| if it == from { to } else { it });
+        }
+    };
+    let (rounds, start, again) = (b.variable(Type::I32), b.new_block(), b.new_block());
+    for &source in cfg.predecessors(spin.header).iter().filter(|&&it| it != spin.latch) {
+        redirect(source, spin.header, start);
+    }
+    b.switch_to(start);
+    b.write(rounds, 0);
+    b.jump(*copies.get(&spin.header).unwrap_or(&spin.header));
+    if let Some(&header) = copies.get(&spin.header) {
+        b.switch_to(b.new_block());
+        redirect(spin.latch, header, b.current_block());
+        b.write(rounds, b.add(b.read(rounds), 1));
+        b.branch(b.lt_unsigned(b.read(rounds), ROUNDS_IN_COPY), header, spin.header);
+    }
+    redirect(spin.latch, spin.header, again);
+    b.switch_to(again);
+    b.write(rounds, b.add(b.read(rounds), 1));
+    yield_if_due(b, b.read(rounds), is_forced);
+    b.jump(spin.header);
 }
 
 fn yield_if_due(b: &Builder, rounds: Value, is_forced: bool) {

@@ -8,16 +8,9 @@ use crate::{Block, Function, Value};
 pub fn live_into(function: &Function, blocks: &[Block]) -> Vec<(Value, Vec<usize>)> {
     let (cfg, defining_blocks) = (Cfg::of(function), defining_blocks(function));
     let mut uses = vec![Vec::new(); function.instructions.len()];
-    for &block in cfg.reverse_postorder() {
-        let data = &function[block];
-        let args =
-            data.body.iter().flat_map(|&it| &function[it].args).chain(data.terminator.args());
-        let incoming =
-            data.phis.iter().flat_map(|&it| function[it].args.iter().zip(&data.phi_sources));
-        for (&arg, &place) in args.map(|arg| (arg, &block)).chain(incoming) {
-            if defining_blocks[arg.index()] != place && function.as_constant(arg).is_none() {
-                uses[arg.index()].push(place);
-            }
+    for (arg, place) in function.uses().filter(|&(_, place)| cfg.is_reachable(place)) {
+        if defining_blocks[arg.index()] != place && function.as_constant(arg).is_none() {
+            uses[arg.index()].push(place);
         }
     }
     let mut positions = vec![None; cfg.size()];

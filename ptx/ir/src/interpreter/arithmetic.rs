@@ -4,7 +4,9 @@ use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::{JUNK, Stop};
-use crate::{Approx, Binary, Comparison, Conversion, Flushing, Math, Op, Rounding, Type, Unary, evaluate};
+use crate::{
+    Approx, Binary, Comparison, Conversion, Flushing, Math, Op, Rounding, Type, Unary, evaluate,
+};
 
 /// `from` is the type of the first argument. Gives nothing if the operation is undefined.
 pub(super) fn compute(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
@@ -32,7 +34,7 @@ pub(super) fn compute(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64>
         Op::Compare(op) if from.is_float() => compare(op, float(0), float(1)).into(),
         Op::Fma => fma(to, [args[0], args[1], args[2]], Rounding::NearestEven),
         Op::Flushing(op) => flushing(op, args),
- Op::Approx { function, flush } => approximate(function, flush, args),
+        Op::Approx { function, flush } => approximate(function, flush, args),
         Op::Convert(Conversion::FloatToFloat(rounding)) => from_host(to, float(0), rounding),
         Op::Convert(Conversion::SignedToFloat(rounding)) => {
             from_integer(to, from.signed(args[0]).into(), rounding)

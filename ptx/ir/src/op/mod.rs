@@ -126,7 +126,7 @@ pub enum RuntimeCall {
     /// `[size, alignment, heap]`: an address, or 0.
     Allocate,
     /// `[address, heap]`: 0 if the address is not that of an allocation.
-        Free,
+    Free,
     /// `[to]`: on a CPU, turns the registers of a factor at the start of the frame into `F32`s.
     UnpackFactor { shape: Shape, role: Role, element: Element },
     /// `[A, B, sums]`: on a CPU, adds the product of two unpacked factors to `F32`s in the frame.
@@ -145,8 +145,8 @@ impl RuntimeCall {
             Self::Print => (&[Type::I64; 5], Type::I32),
             Self::Allocate => (&[Type::I64; 3], Type::I64),
             Self::Free => (&[Type::I64; 2], Type::I32),
- Self::UnpackFactor { .. } => (&[Type::I64], Type::I32),
- Self::MultiplyFactors { .. } => (&[Type::I64; 3], Type::I32),
+            Self::UnpackFactor { .. } => (&[Type::I64], Type::I32),
+            Self::MultiplyFactors { .. } => (&[Type::I64; 3], Type::I32),
         }
     }
 }
@@ -206,7 +206,9 @@ impl Op {
                 | Self::Compare(_)
                 | Self::Convert(_)
                 | Self::Select
-                | Self::Fma | Self::Flushing(_) | Self::DotProduct { .. }
+                | Self::Fma
+                | Self::Flushing(_)
+                | Self::DotProduct { .. }
         )
     }
 

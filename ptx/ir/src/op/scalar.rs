@@ -4,7 +4,7 @@
 pub enum Unary {
     /// Also of a `Bool`.
     Not,
-        /// Its `Bool`, with a hint that it mostly holds.
+    /// Its `Bool`, with a hint that it mostly holds.
     Likely,
     CountOnes,
     /// The width, for 0.

@@ -59,7 +59,9 @@ fn is_opencl(function: &Function, value: Value) -> bool {
         Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Convert(_) => {
             instruction.ty.lane() != Type::F16
         }
-        Op::Flushing(Flushing::Binary(_) | Flushing::Fma) | Op::Vector(_) | Op::Compare(_)
+        Op::Flushing(Flushing::Binary(_) | Flushing::Fma)
+        | Op::Vector(_)
+        | Op::Compare(_)
         | Op::Select
         | Op::ExtractBits { .. }
         | Op::InsertBits

@@ -35,7 +35,7 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
             args == [ty] && ty.is_int()
         }
         Op::Unary(Unary::Likely) => signature(&[Bool], Bool),
-Op::Unary(Unary::Native(_)) => signature(&[Type::F32], Type::F32),
+        Op::Unary(Unary::Native(_)) => signature(&[Type::F32], Type::F32),
         Op::Unary(_) => args == [ty] && ty.is_float(),
         Op::Binary(Binary::And | Binary::Or | Binary::Xor) if ty == Bool => args == [ty, ty],
         Op::Binary(op) | Op::Contractable(op) => {

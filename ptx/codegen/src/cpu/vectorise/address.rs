@@ -1,6 +1,6 @@
 //! Takes the addresses of a warp's lanes apart, into what they share and what is their own.
 
-use ptx_ir::{Binary, Builder, Conversion, Op, Type, Value};
+use ptx_ir::{Binary, Conversion, Op, Type, Value};
 
 use super::Vectoriser;
 use super::each_lane::PerLane;
@@ -41,8 +41,8 @@ pub(super) struct Indexed {
 }
 
 impl Address {
-    pub(super) fn move_by(&mut self, b: &Builder, bytes: i64) {
-        self.start = b.add(self.start, bytes);
+    pub(super) fn change_start(&mut self, change: impl FnOnce(Value) -> Value) {
+        self.start = change(self.start);
     }
 }
 
@@ -169,7 +169,10 @@ impl Vectoriser<'_> {
 
     /// Gives a function from a lane to its address. That of an affine address is scalar code, since
     /// LLVM would hoist a rare path's vectors out of their loop, and compute them every time.
-    pub(super) fn lane_addresses<'s>(&'s self, address: &Address) -> Box<dyn Fn(Value) -> Value + 's> {
+    pub(super) fn lane_addresses<'s>(
+        &'s self,
+        address: &Address,
+    ) -> Box<dyn Fn(Value) -> Value + 's> {
         let (b, start) = (self.b, address.start);
         let is_affine = |term: &Term| !self.facts(term.value).is_varying();
         if address.terms.len() > MAX_TABLES || !address.terms.iter().all(is_affine) {
@@ -193,7 +196,10 @@ impl Vectoriser<'_> {
             let ty = b.ty(start);
             let first = b.add(start, b.resize_signed(self.in_lane(offsets, lane), ty));
             terms.iter().fold(first, |sum, &(base, steps, signed, scale)| {
-                b.add(sum, b.mul(b.resize(b.add(base, self.in_lane(steps, lane)), ty, signed), scale))
+                b.add(
+                    sum,
+                    b.mul(b.resize(b.add(base, self.in_lane(steps, lane)), ty, signed), scale),
+                )
             })
         })
     }

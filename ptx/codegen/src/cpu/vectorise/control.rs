@@ -9,6 +9,7 @@ use ptx_ir::{Block, Terminator, Type, Value, Variable};
 use rustc_hash::FxHashMap;
 
 use super::Vectoriser;
+use super::phis::Phis;
 
 /// Running a block of no more harmless instructions than this is cheaper than testing its mask.
 const MAX_UNGUARDED: usize = 8;
@@ -39,13 +40,13 @@ struct Lineariser<'a, 'b> {
     /// The numbers of the stops, by their blocks and whether they end a loop.
     numbers: FxHashMap<(Block, bool), usize>,
     iterations: FxHashMap<Block, Iteration>,
-    phis: FxHashMap<Value, Variable>,
+    phis: Phis,
     existing: Value,
     /// Some lanes may have exited, so that the rest need not be anywhere.
     has_exited: bool,
 }
 
-pub(super) fn linearise(warp: &mut Vectoriser, cfg: &Cfg, loops: &Loops) {
+pub(super) fn linearise(warp: &mut Vectoriser, cfg: &Cfg, loops: &Loops, phis: Phis) {
     let b = warp.b;
     let mut stops = Vec::new();
     for (position, &block) in loops.order().iter().enumerate() {
@@ -65,29 +66,13 @@ pub(super) fn linearise(warp: &mut Vectoriser, cfg: &Cfg, loops: &Loops) {
     }
     b.write(stops[0].waiting, warp.active);
     b.jump(stops[0].label);
-    let variable = |&phi: &Value| {
-        let ty = warp.source[phi].ty;
-        (
-            phi,
-            b.variable(if warp.uniformity.at_definition(phi).is_varying() {
-                warp.wide(ty)
-            } else {
-                ty
-            }),
-        )
-    };
     let mut lineariser = Lineariser {
         cfg,
         loops,
         numbers: stops.iter().map(|stop| (stop.block, stop.is_loop_end)).zip(0..).collect(),
         stops,
         iterations: FxHashMap::default(),
-        phis: loops
-            .order()
-            .iter()
-            .flat_map(|&block| &warp.source[block].phis)
-            .map(variable)
-            .collect(),
+        phis,
         existing: warp.active,
         has_exited: false,
         warp,
@@ -127,8 +112,8 @@ impl Lineariser<'_, '_> {
         (self.warp.block, self.warp.active) =
             (block, if is_whole { self.existing } else { active });
         let data = &self.warp.source[block];
-        
-data.phis.iter().for_each(|&phi| self.warp.define(phi, b.read(self.phis[&phi])));
+
+        data.phis.iter().for_each(|&phi| self.warp.define(phi, self.phis.read(b, phi)));
         self.warp.body(&data.body);
         self.leave(block, &pending, !is_unguarded);
     }
@@ -239,15 +224,15 @@ data.phis.iter().for_each(|&phi| self.warp.define(phi, b.read(self.phis[&phi])))
             return stop;
         };
         for phi in &data.phis {
-            let (arg, variable) = (warp.source[*phi].args[position], self.phis[phi]);
+            let (arg, old) = (warp.source[*phi].args[position], || self.phis.read(b, *phi));
             let is_varying = warp.uniformity.at_definition(*phi).is_varying();
             let new = if is_varying { warp.vector(arg) } else { warp.translated(arg) };
             let merged = match (has_company, is_varying) {
-                (true, true) => b.select(warp.mask_of_bits(lanes), new, b.read(variable)),
-                (true, false) if !has_lanes => b.select(b.ne(lanes, 0), new, b.read(variable)),
+                (true, true) => b.select(warp.mask_of_bits(lanes), new, old()),
+                (true, false) if !has_lanes => b.select(b.ne(lanes, 0), new, old()),
                 _ => new,
             };
-            b.write(variable, merged);
+            self.phis.write(b, *phi, merged);
         }
         stop
     }

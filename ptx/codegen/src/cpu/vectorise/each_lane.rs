@@ -1,7 +1,7 @@
 //! What has no vector form runs in a loop over the active lanes. Its operands and results pass through
 //! the frame's scratch room.
 
-use ptx_ir::{Access, Atomic, Op, Space, Type, Value, VectorOp};
+use ptx_ir::{Access, Atomic, Op, Semantics, Space, Type, Value, VectorOp};
 
 use super::Vectoriser;
 use super::address::Address;
@@ -31,6 +31,18 @@ impl Vectoriser<'_> {
         start
     }
 
+    /// Passes a vector of the result through volatile accesses. What it comes from then stays before this
+    /// place, and what comes from it stays after.
+    pub(super) fn pinned(&self, vector: Value) -> Value {
+        let (ty, start) = (self.b.ty(vector), self.take_scratch());
+        let (pattern, access) = (
+            Pattern::dense(ty.lane(), ty.lanes()),
+            Access { semantics: Semantics::Volatile, ..FRAME },
+        );
+        pattern.store(self.b, access, start, &[vector]);
+        pattern.load(self.b, access, start)[0]
+    }
+
     fn per_lane(&self, value: Value) -> PerLane {
         match self.facts(value).is_uniform() {
             true => PerLane::Same(self.translated(value)),
@@ -53,7 +65,7 @@ impl Vectoriser<'_> {
         }
     }
 
-    fn for_each_lane(&self, body: impl FnOnce(Value)) {
+    pub(super) fn for_each_lane(&self, body: impl FnOnce(Value)) {
         let b = self.b;
         let left = b.variable_with(self.active);
         b.repeat_while(|| {

@@ -94,7 +94,8 @@ impl Vectoriser<'_> {
         call(RuntimeCall::MultiplyFactors { shape, element: mma.a }, &[first, second, start]);
         sums.held.retain(|(_, place)| place.start != start);
         if readers.len() == addends.len() {
- sums.held.push(((readers, None), start..start + bytes)); }
+            sums.held.push(((readers, None), start..start + bytes));
+        }
         (0..addends.len()).map(|register| words.load(b, FRAME, place(start, register))[0]).collect()
     }
 }

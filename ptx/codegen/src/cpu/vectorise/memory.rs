@@ -62,7 +62,24 @@ impl Vectoriser<'_> {
 
     /// Gives a vector for each element of `ty`.
     pub(super) fn load(&self, access: Access, ty: Type, source: Value) -> Vec<Value> {
-        let (access, address) = (within_block(access), self.address(source));
+        let (access, mut address) = (within_block(access), self.address(source));
+        if !access.is_volatile() || ty.is_vector() || !self.has_loose_loads {
+            return self.load_varying(access, ty, source, address);
+        }
+        // The processor reads each element of a vector whole, but LLVM has no volatile gather.
+        address.change_start(|start| {
+            self.b.extract(self.pinned(self.b.splat(start, 2)), self.b.u32(0))
+        });
+        vec![self.pinned(self.load_varying(Access::GLOBAL, ty, source, address)[0])]
+    }
+
+    fn load_varying(
+        &self,
+        access: Access,
+        ty: Type,
+        source: Value,
+        address: Address,
+    ) -> Vec<Value> {
         let is_plain = !ty.is_vector() && !access.is_volatile();
         let general = || match is_plain {
             true => self.gather_from(access, ty, &address),
@@ -83,14 +100,20 @@ impl Vectoriser<'_> {
         }
     }
 
-    pub(super) fn load_affine(&self, access: Access, ty: Type, address: &Address) -> Option<Vec<Value>> {
+    pub(super) fn load_affine(
+        &self,
+        access: Access,
+        ty: Type,
+        address: &Address,
+    ) -> Option<Vec<Value>> {
         let (b, path) = (self.b, self.fast_path(access, ty, address, false)?);
         // AVX2 has masked accesses only to words and wider.
         if access.space == Space::Shared && path.pattern.is_consecutive() && ty.bytes() >= 4 {
             let args = [path.start, self.mask_of_bits(self.active)];
             return Some(vec![b.emit(Op::Vector(VectorOp::Load(access)), self.wide(ty), &args)]);
         }
-        let holds = b.unary(Unary::Likely, b.and(path.holds, self.exists_for_all(access.space, &path)));
+        let holds =
+            b.unary(Unary::Likely, b.and(path.holds, self.exists_for_all(access.space, &path)));
         let fast = || path.pattern.load(b, access, path.start);
         Some(self.choose(holds, ty, fast, || self.load_in_each_lane(access, ty, address)))
     }
@@ -117,10 +140,11 @@ impl Vectoriser<'_> {
 
     /// Constant indices of 32 bits are worth a test where the general ones have 64.
     fn gather_from(&self, access: Access, ty: Type, address: &Address) -> Vec<Value> {
-        
         let fits = |it: &Affine| it.offsets.iter().all(|&offset| i16::try_from(offset).is_ok());
-        let Some(Affine { start, offsets, holds }) = self.as_affine(address).filter(fits)
-        else { return vec![self.gather(access, ty, self.as_indexed(address))]; }; let indices = self.b.constant_vector(Type::I32, offsets.into_iter().map(|it| it as u64));
+        let Some(Affine { start, offsets, holds }) = self.as_affine(address).filter(fits) else {
+            return vec![self.gather(access, ty, self.as_indexed(address))];
+        };
+        let indices = self.b.constant_vector(Type::I32, offsets.into_iter().map(|it| it as u64));
         let fast = || vec![self.gather(access, ty, Indexed { start, indices, scale: 1 })];
         let holds = self.b.unary(Unary::Likely, holds);
         self.choose(holds, ty, fast, || self.load_in_each_lane(access, ty, address))
@@ -197,11 +221,15 @@ impl Vectoriser<'_> {
             let new = b.select(self.mask_of_bits(self.active), elements[0], old);
             path.pattern.store(b, access, path.start, &[new]);
         };
-        let (is_consecutive, likely) = (path.pattern.is_consecutive(), |it| b.unary(Unary::Likely, it));
+        let (is_consecutive, likely) =
+            (path.pattern.is_consecutive(), |it| b.unary(Unary::Likely, it));
         match access.space {
-            Space::Global if is_consecutive && ty.bytes() >= 4 && !access.is_volatile() => {
-                self.either(likely(path.holds), || self.either(self.is_whole(), whole, masked), general)
-            }
+            Space::Global if is_consecutive && ty.bytes() >= 4 && !access.is_volatile() => self
+                .either(
+                    likely(path.holds),
+                    || self.either(self.is_whole(), whole, masked),
+                    general,
+                ),
             Space::Shared | Space::Frame if is_consecutive => {
                 self.either(likely(self.exists_for_all(access.space, &path)), blended, general)
             }

@@ -13,29 +13,34 @@
 mod address;
 mod arithmetic;
 mod control;
+mod copies;
 mod each_lane;
 mod matrices;
 mod memory;
 mod neighbours;
+mod phis;
 mod rows;
 mod windows;
 
 use std::cell::{Cell, RefCell};
 
-use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Facts, Loops, Uniformity};
 use ptx_ir::abi::Implicit;
+use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Facts, Loops, Uniformity};
 use ptx_ir::matrix::Matrix;
-use ptx_ir::{ Access, Barrier, Block, BlockShape, Builder, Function, Group, Op, Scope, Space, Thread, Type,
-    Unary, Value, Variable,
+use ptx_ir::{
+    Access, Barrier, Block, BlockShape, Builder, Error, Function, Group, Op, Scope, Space, Thread,
+    Type, Unary, Value, Variable,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CACHE_LINE;
+use super::local_memory::checked_size;
 use crate::compilation::Compilation;
 use crate::edit::rewrite;
 use crate::legalise::thread_ids::{coordinate, threads_per_block};
 use crate::opt::reg2mem::repair_ssa;
 use matrices::Tiles;
+use phis::Phis;
 
 /// Leaves the thread's number as the only source of its ids, and no parameter at a varying offset.
 pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
@@ -63,8 +68,9 @@ pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
     });
 }
 
-pub(crate) fn vectorise(compilation: &mut Compilation) {
-    let (source, shape, lanes) = (&compilation.function, compilation.variant.shape(), compilation.lanes());
+pub(crate) fn vectorise(compilation: &mut Compilation) -> Result<(), Error> {
+    let (source, shape, lanes) =
+        (&compilation.function, compilation.variant.shape(), compilation.lanes());
     let tiles_start = compilation.interface.local_bytes.next_multiple_of(CACHE_LINE);
     if source.contains(|op| matches!(op, Op::Matrix(_))) {
         compilation.interface.local_bytes = tiles_start + Tiles::BYTES;
@@ -87,17 +93,22 @@ pub(crate) fn vectorise(compilation: &mut Compilation) {
         scratch_used: Cell::new(0),
         run_lengths: vec![1; source.instructions.len()],
         readers: readers(source),
- has_loose_loads: compilation.target.takes_vectors(),
+        use_counts: copies::count_uses(source),
+        has_loose_loads: compilation.target.takes_vectors(),
         tiles: RefCell::new(Tiles::at(tiles_start)),
         shared_bytes: match compilation.has_dynamic_shared {
             true => b.add(b.implicit(Implicit::DynamicSharedBytes), compilation.shared_bytes),
             false => b.u32(compilation.shared_bytes),
         },
     };
-    warp.find_values_that_outlive_loops(&cfg);
-    control::linearise(&mut warp, &cfg, &loops);
+    warp.find_values_that_outlive_loops();
+    let start = compilation.interface.local_bytes.next_multiple_of(CACHE_LINE);
+    let (phis, bytes) = Phis::new(&warp, start, shape);
+    compilation.interface.local_bytes = checked_size(u64::from(start) + bytes)?;
+    control::linearise(&mut warp, &cfg, &loops, phis);
     compilation.function = b.finish();
     repair_ssa(&mut compilation.function);
+    Ok(())
 }
 
 /// The instructions that read each producer's results, in their order.
@@ -140,27 +151,20 @@ struct Vectoriser<'a> {
     /// For each value so far, the length of the aligned runs of lanes that agree on it.
     run_lengths: Vec<u8>,
     readers: FxHashMap<Value, Vec<Value>>,
+    use_counts: Vec<u32>,
     tiles: RefCell<Tiles>,
     /// The size of shared memory, as a value of the result.
     shared_bytes: Value,
- /// A vector load stays one instruction, which may be misaligned and pass the end of an allocation.
- has_loose_loads: bool,
+    /// A vector load stays one instruction, which may be misaligned and pass the end of an allocation.
+    has_loose_loads: bool,
 }
 
 impl Vectoriser<'_> {
-    fn find_values_that_outlive_loops(&mut self, cfg: &Cfg) {
-        let source = self.source;
-        for &block in cfg.reverse_postorder() {
-            let data = &source[block];
-            let args =
-                data.body.iter().flat_map(|&it| &source[it].args).chain(data.terminator.args());
-            let incoming =
-                data.phis.iter().flat_map(|&it| source[it].args.iter().zip(&data.phi_sources));
-            for (&value, &place) in args.map(|arg| (arg, &block)).chain(incoming) {
-                if self.uniformity.divergent_loop_left(value, place).is_some() {
-                    let ty = self.wide(source[value].ty);
-                    self.kept.entry(value).or_insert_with(|| self.b.variable(ty));
-                }
+    fn find_values_that_outlive_loops(&mut self) {
+        for (value, place) in self.source.uses() {
+            if self.uniformity.divergent_loop_left(value, place).is_some() {
+                let ty = self.wide(self.source[value].ty);
+                self.kept.entry(value).or_insert_with(|| self.b.variable(ty));
             }
         }
     }
@@ -240,7 +244,7 @@ impl Vectoriser<'_> {
             && (instruction.op.access().is_some_and(|it| it.space != Space::Frame)
                 || instruction.args.iter().any(|arg| self.is_data[arg.index()]));
         self.run_lengths[value.index()] = self.run_length_at_definition(value);
-if let Some(&kept) = self.kept.get(&value) {
+        if let Some(&kept) = self.kept.get(&value) {
             let blended = self.b.select(
                 self.mask_of_bits(self.active),
                 self.vector(value),
@@ -253,16 +257,22 @@ if let Some(&kept) = self.kept.get(&value) {
     fn body(&mut self, body: &[Value]) {
         self.tiles.get_mut().forget();
         let neighbours = self.find_neighbours(body);
-        let mut loaded = FxHashMap::default();
+        let (copies, mut loaded) = (self.find_copies(body), FxHashMap::default());
+        let copied: FxHashSet<Value> = copies.values().copied().collect();
         for &value in body {
             self.b.set_location(self.source[value].location);
             self.scratch_used.set(0);
             if let Some(set) = neighbours.get(&value) {
                 loaded.extend(set.iter().zip(self.load_neighbours(value, set).unwrap_or_default()));
             }
-            match loaded.remove(&value) {
-                Some(vector) => self.define(value, vector),
-                None => self.instruction(value),
+            let is_copied = copied.contains(&value)
+                || matches!(self.source[value].op, Op::ExtractElement(_))
+                    && copied.contains(&self.source[value].args[0]);
+            match (loaded.remove(&value), copies.get(&value)) {
+                (Some(vector), _) => self.define(value, vector),
+                (_, Some(&load)) => self.copy(load, value),
+                _ if is_copied => {}
+                _ => self.instruction(value),
             }
         }
     }
@@ -271,7 +281,7 @@ if let Some(&kept) = self.kept.get(&value) {
         let (b, instruction) = (self.b, &self.source[value]);
         let (op, args) = (instruction.op, &instruction.args[..]);
         let is_varying = self.facts(value).is_varying();
-        
+
         if matches!(op, Op::Barrier(_) | Op::Yield) {
             self.tiles.get_mut().forget();
         }

@@ -34,7 +34,10 @@ impl Vectoriser<'_> {
                 sum.terms.sort_unstable();
                 let position = sum.offsets[0];
                 sum.offsets.iter_mut().for_each(|it| *it = it.wrapping_sub(position));
-                alike.entry((access, self.source[value].ty, sum)).or_default().push((position, order));
+                alike
+                    .entry((access, self.source[value].ty, sum))
+                    .or_default()
+                    .push((position, order));
             }
             for ((_, ty, _), mut loads) in alike {
                 loads.sort_unstable();
@@ -57,7 +60,8 @@ impl Vectoriser<'_> {
         let (Op::Load(access), ty) = (self.source[value].op, self.source[value].ty) else {
             return None;
         };
-        let is_wanted = access.space == Space::Global || access.space == Space::Shared && ty.bytes() < 4;
+        let is_wanted =
+            access.space == Space::Global || access.space == Space::Shared && ty.bytes() < 4;
         (is_wanted && !access.is_volatile() && !ty.is_vector() && self.facts(value).is_varying())
             .then_some(access)
     }
@@ -92,9 +96,11 @@ impl Vectoriser<'_> {
         if alone.is_consecutive() {
             return None;
         }
-        address.move_by(b, -i64::from(set.iter().position(|&it| it == first)? as u32 * size));
+        let position = set.iter().position(|&it| it == first)? as u32;
+        address.change_start(|start| b.sub(start, position * size));
         let bytes = set.len() as u32 * size;
-        let element = if size < 4 && bytes >= 8 && self.has_loose_loads { Type::I32 } else { load.ty };
+        let element =
+            if size < 4 && bytes >= 8 && self.has_loose_loads { Type::I32 } else { load.ty };
         let ty = Type::vector(element, (bytes / element.bytes()) as usize);
         let elements = self.load_affine(access, ty, &address)?;
         let part = |index: u32| {

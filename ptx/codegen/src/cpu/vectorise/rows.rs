@@ -16,7 +16,8 @@ const ROW_LENGTHS: [usize; 3] = [16, 8, 4];
 /// Each run of `length` lanes reads consecutive pieces.
 pub(super) struct Rows {
     address: Value,
-    length: usize }
+    length: usize,
+}
 
 impl Vectoriser<'_> {
     fn run_length(&self, value: Value) -> u8 {
@@ -52,7 +53,9 @@ impl Vectoriser<'_> {
             let in_row = |lane: usize| offsets[lane].wrapping_sub(offsets[lane / length * length]);
             let offsets: Vec<i64> = (0..offsets.len()).map(in_row).collect();
             let size = i64::from(ty.bytes());
-            let is_dense = offsets.chunks(length).all(|row| row.iter().zip(0..).all(|(&it, n)| it == n * size));
+            let is_dense = offsets
+                .chunks(length)
+                .all(|row| row.iter().zip(0..).all(|(&it, n)| it == n * size));
             is_dense.then_some(Rows { address, length })
         })
     }
@@ -68,7 +71,8 @@ impl Vectoriser<'_> {
         }
         let (op, args) = self.operands(value);
         let of = |index: usize| self.offsets_in_rows(args[index], length, depth.checked_sub(1)?);
-        let scaled = |factor: i64| Some(of(0)?.into_iter().map(|it| it.wrapping_mul(factor)).collect());
+        let scaled =
+            |factor: i64| Some(of(0)?.into_iter().map(|it| it.wrapping_mul(factor)).collect());
         match (op, args.get(1).and_then(|&it| self.source.as_constant(it))) {
             (Op::Binary(Binary::Add), _) => {
                 Some(of(0)?.into_iter().zip(of(1)?).map(|(x, y)| x.wrapping_add(y)).collect())
@@ -106,8 +110,10 @@ impl Vectoriser<'_> {
             .map(|lane| self.scalar_in(rows.address, lane, MAX_DEPTH))
             .collect();
         let row = Pattern::dense(ty, rows.length as u32);
-        let loaded: Vec<Vec<Value>> = starts.into_iter().map(|it| row.load(self.b, access, it)).collect();
-        let element = |index| self.b.concat(&loaded.iter().map(|row| row[index]).collect::<Vec<_>>());
+        let loaded: Vec<Vec<Value>> =
+            starts.into_iter().map(|it| row.load(self.b, access, it)).collect();
+        let element =
+            |index| self.b.concat(&loaded.iter().map(|row| row[index]).collect::<Vec<_>>());
         (0..ty.lanes() as usize).map(element).collect()
     }
 }

@@ -37,7 +37,11 @@ impl Pattern {
     /// `ty` is what one lane accesses.
     pub(super) fn of(ty: Type, offsets: &[i64]) -> Option<Self> {
         let is_near = offsets.iter().all(|offset| (-MAX_DISTANCE..MAX_DISTANCE).contains(offset));
-        is_near.then(|| Self { element: ty.lane(), count: ty.lanes().into(), firsts: offsets.into() })
+        is_near.then(|| Self {
+            element: ty.lane(),
+            count: ty.lanes().into(),
+            firsts: offsets.into(),
+        })
     }
 
     pub(super) fn dense(ty: Type, lanes: u32) -> Self {
@@ -121,7 +125,8 @@ impl Pattern {
                 let index = |&first: &i64| {
                     let place = |(window, start): (i64, &i64)| {
                         let (bytes, size) = (first - start, self.size());
-                        let is_inside = bytes % size == 0 && (0..length).contains(&(bytes / size + element));
+                        let is_inside =
+                            bytes % size == 0 && (0..length).contains(&(bytes / size + element));
                         is_inside.then(|| (window * length.max(2) + bytes / size + element) as u64)
                     };
                     (0..).zip(&starts).find_map(place).expect("the windows cover every lane")
@@ -135,10 +140,8 @@ impl Pattern {
     /// Takes a vector for each of a lane's elements. Where lanes overlap, the last one wins.
     pub(super) fn store(&self, b: &Builder, access: Access, start: Value, elements: &[Value]) {
         let store = |first: i64, data: Value| {
-            let args = [
-                b.add(start, first), data,
-                b.constant(b.ty(data).with_element(Type::Bool), 1),
-            ];
+            let args =
+                [b.add(start, first), data, b.constant(b.ty(data).with_element(Type::Bool), 1)];
             b.emit(Op::Vector(VectorOp::Store(access)), Type::Void, &args);
         };
         if self.is_consecutive() {
@@ -151,16 +154,20 @@ impl Pattern {
             let mut sources = BTreeMap::new();
             for (lane, first) in (0..).zip(group) {
                 sources.extend(
-                    (0..self.count).map(|it| (first + it * self.size(), (it * GROUP as i64 + lane) as u64)),
+                    (0..self.count)
+                        .map(|it| (first + it * self.size(), (it * GROUP as i64 + lane) as u64)),
                 );
             }
             let Windows { length, starts } = self.windows(group, true);
             for first in starts {
-                match sources.range(first..first + length * self.size()).map(|it| *it.1).collect::<Vec<_>>()[..] {
-                    [index] => b.store(
-                        access,
-                        b.add(start, first), b.extract(whole, b.u32(index as u32)),
-                    ),
+                match sources
+                    .range(first..first + length * self.size())
+                    .map(|it| *it.1)
+                    .collect::<Vec<_>>()[..]
+                {
+                    [index] => {
+                        b.store(access, b.add(start, first), b.extract(whole, b.u32(index as u32)))
+                    }
                     ref indices => store(first, b.permute(whole, indices)),
                 }
             }

@@ -23,7 +23,7 @@ pub(super) fn unary(op: Unary, ty: Type, a: &str) -> Option<String> {
         Unary::Not if ty == Type::Bool => "!",
         Unary::Not => "~",
         Unary::Likely => "",
-Unary::FNeg => "-",
+        Unary::FNeg => "-",
         Unary::CountOnes => "popcount",
         Unary::LeadingZeros => "clz",
         Unary::ReverseBits => return None,

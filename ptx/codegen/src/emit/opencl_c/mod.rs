@@ -203,8 +203,10 @@ impl Emitter<'_> {
             }
             Op::Select => format!("{} ? {} : {}", args[0], args[1], args[2]),
             Op::Fma => format!("fma({})", args.join(", ")),
-            Op::Flushing(op) if self.inline_ptx => { return Ok(arithmetic::flushing_in_ptx(op, &result, &args)); }
- Op::BuildVector => format!("({})({})", type_name(ty), args.join(", ")),
+            Op::Flushing(op) if self.inline_ptx => {
+                return Ok(arithmetic::flushing_in_ptx(op, &result, &args));
+            }
+            Op::BuildVector => format!("({})({})", type_name(ty), args.join(", ")),
             Op::ExtractElement(lane) => format!("{}.s{lane:x}", args[0]),
             Op::PtrAdd => format!("(global uchar *){} + (long){}", args[0], args[1]),
             Op::Load(access) => {

@@ -38,7 +38,8 @@ impl Emitter<'_> {
     /// The mode does the flushing. LLVM does not know of it, and must not fold `x * 1.0` to `x`.
     pub(super) fn flushing(&mut self, value: Value, op: Flushing, mut args: Vec<Id>) {
         let (function, ty) = (self.function, self.function[value].ty);
-        let fence = self.module.import(&format!("llvm.arithmetic.fence.{}", mangled(ty)), ty, &[ty]);
+        let fence =
+            self.module.import(&format!("llvm.arithmetic.fence.{}", mangled(ty)), ty, &[ty]);
         for (id, &arg) in args.iter_mut().zip(&function[value].args) {
             if !matches!(function[arg].op, Op::Flushing(_)) {
                 let result = self.module.ty(ty);
@@ -47,8 +48,9 @@ impl Emitter<'_> {
         }
         match op {
             Flushing::Fma => self.call(value, CLOp::fma, &args),
-            Flushing::Binary(op) | Flushing::Contractable(op) => self.binary(value, op, args[0], args[1]),
+            Flushing::Binary(op) | Flushing::Contractable(op) => {
+                self.binary(value, op, args[0], args[1])
+            }
         }
     }
-
-    }
+}

@@ -121,7 +121,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Returns the function, and the types of its parameters.
- fn begin(&mut self, kernel: &Finished) -> (Id, Vec<Id>) {
+    fn begin(&mut self, kernel: &Finished) -> (Id, Vec<Id>) {
         let module = &mut self.module;
         let mut types: Vec<Id> = kernel.argument_types.iter().map(|&ty| module.ty(ty)).collect();
         if kernel.shared == SharedMemory::Argument {
@@ -131,7 +131,8 @@ impl<'a> Emitter<'a> {
         for _ in 0..kernel.spare_buffers {
             types.push(memory::byte_pointer(module, spirv::StorageClass::CrossWorkgroup));
         }
-        let control = if kernel.flush_mode { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
+        let control =
+            if kernel.flush_mode { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
         let id = self.declare_function(Type::Void, &types, control);
         let module = &mut self.module;
         let prologue = module.id();
@@ -161,8 +162,9 @@ impl<'a> Emitter<'a> {
             }
             Some(lanes) => {
                 entry.push(Spv::ExecutionMode, &[id, ExecutionMode::SubgroupSize as u32, lanes]);
-                self.module.require(Capability::SubgroupDispatch); } }
- 
+                self.module.require(Capability::SubgroupDispatch);
+            }
+        }
     }
 
     fn id(&mut self, value: Value) -> Id {
@@ -226,7 +228,7 @@ impl<'a> Emitter<'a> {
             Op::Select => self.define(value, Spv::Select, &args),
             Op::Fma => self.call(value, spirv::CLOp::fma, &args),
             Op::Flushing(op) => self.flushing(value, op, args),
- Op::ExtractBits { signed: true } => {
+            Op::ExtractBits { signed: true } => {
                 self.bit_instruction(value, Spv::BitFieldSExtract, &args)
             }
             Op::ExtractBits { signed: false } => {

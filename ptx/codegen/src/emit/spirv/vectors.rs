@@ -144,7 +144,8 @@ impl Emitter<'_> {
             let pointee = module.ty(it);
             module.pointer(class, pointee)
         });
-        let [steps, elements] = [step, element].map(|it| module.declare(Spv::TypeVector, &[it, ty.lanes()]));
+        let [steps, elements] =
+            [step, element].map(|it| module.declare(Spv::TypeVector, &[it, ty.lanes()]));
         let start = module.emit(Spv::Bitcast, step, &[start]);
         let pointers = module.emit(Spv::PtrAccessChain, steps, &[start, indices]);
         let pointers = module.emit(Spv::Bitcast, elements, &[pointers]);

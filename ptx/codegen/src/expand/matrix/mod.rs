@@ -15,8 +15,13 @@ pub(super) fn expand(b: &Builder, op: Matrix, args: &[Value], for_vectors: bool)
         b.warp(Warp::Align { orders_memory: false }, &[]);
     }
     match op {
-        Matrix::Mma(mma) if for_vectors && has_routine(mma) => product::multiply_in_singles(b, mma, args),
-Matrix::Mma(mma) => product::multiply(b, mma, args),
+        Matrix::Mma(mma) if for_vectors && has_routine(mma) => {
+            product::multiply_in_singles(b, mma, args)
+        }
+        Matrix::Mma(mma) => product::multiply(b, mma, args),
+        Matrix::Load(tile) if for_vectors && transfer::is_across_lines(tile) => {
+            transfer::load_and_transpose(b, tile, args[0], args[1])
+        }
         Matrix::Load(tile) => transfer::load(b, tile, args[0], args[1]),
         Matrix::Store(tile) => {
             transfer::store(b, tile, args[0], args[1], &args[2..]);

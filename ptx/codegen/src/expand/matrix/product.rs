@@ -68,19 +68,30 @@ pub(super) fn multiply_in_singles(b: &Builder, mma: Mma, args: &[Value]) -> Vec<
         let (register, part) = (index / mma.c.per_register(), index % mma.c.per_register());
         match mma.c {
             Element::S32 => b.u32(0),
-            _ => b.bits_of(number(b, mma.c, b.shr_unsigned(addends[register as usize], part * mma.c.bits()))),
+            _ => b.bits_of(number(
+                b,
+                mma.c,
+                b.shr_unsigned(addends[register as usize], part * mma.c.bits()),
+            )),
         }
     };
     let singles: Vec<Value> = (0..mma.shape.sums().elements()).map(single).collect();
     let op = Matrix::Mma(Mma { c: Element::F32, d: Element::F32, saturate: false, ..mma });
-    let sums = b.emit_with_results(Op::Matrix(op), &[first, second, &singles].concat(), &op.result_types());
+    let sums = b.emit_with_results(
+        Op::Matrix(op),
+        &[first, second, &singles].concat(),
+        &op.result_types(),
+    );
     let finish = |(index, bits)| {
         let sum = b.bitcast(bits, Type::F32);
         match mma.d.format() {
             Some(format) => format.nearest(b, sum),
-            None if mma.d == Element::S32 => {
-                add_integers(b, mma, b.convert(Conversion::FloatToSigned, sum, Type::I32), addends[index])
-            }
+            None if mma.d == Element::S32 => add_integers(
+                b,
+                mma,
+                b.convert(Conversion::FloatToSigned, sum, Type::I32),
+                addends[index],
+            ),
             None => bits,
         }
     };

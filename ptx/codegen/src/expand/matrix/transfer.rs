@@ -3,7 +3,7 @@
 //! A warp does this in step on the hardware, and programs rely on it: they write a tile with some
 //! lanes and read it with others, with no barrier between.
 
-use ptx_ir::matrix::{Axis, Layout, Tile};
+use ptx_ir::matrix::{Axis, Layout, Role, Tile};
 use ptx_ir::{Access, Builder, Space, Type, Value, Warp};
 
 use super::fragment::{Fragment, Source, coordinate, locate, shuffle};
@@ -38,6 +38,33 @@ pub(super) fn load(b: &Builder, tile: Tile, start: Value, stride: Value) -> Vec<
     let load = |address| b.load(Access::weak(tile.space), ty, address);
     let parts: Vec<Value> = addresses.into_iter().map(load).collect();
     parts.chunks((32 / ty.bits()).max(1) as usize).map(|parts| b.pack(parts)).collect()
+}
+
+/// Whether the two halves in each register of a factor come from different lines of memory.
+pub(super) fn is_across_lines(tile: Tile) -> bool {
+    tile.role != Role::Sums && tile.element.bits() == 16 && tile.axes()[0] == Axis::K
+}
+
+/// Reads each register's square of 8 by 8 along its lines.
+pub(super) fn load_and_transpose(
+    b: &Builder,
+    tile: Tile,
+    start: Value,
+    stride: Value,
+) -> Vec<Value> {
+    synchronise(b);
+    let (ty, layout) = (b.ty(start), tile.layout());
+    let offset = |line: Value, along: Value| {
+        let [line, along, stride] = [line, along, stride].map(|it| b.resize_unsigned(it, ty));
+        b.mul(b.add(b.mul(line, stride), along), 2)
+    };
+    let first = b.add(start, offset(b.shr_unsigned(b.lane(), 2), b.shl(b.and(b.lane(), 3), 1)));
+    let square = |register: u32| {
+        let corner = layout.coordinates(0, 2 * register);
+        let [line, along] = tile.axes().map(|axis| b.u32(corner[axis as usize]));
+        transpose(b, b.load(Access::weak(tile.space), Type::I32, b.add(first, offset(line, along))))
+    };
+    (0..tile.register_count() as u32).map(square).collect()
 }
 
 pub(super) fn store(b: &Builder, tile: Tile, start: Value, stride: Value, registers: &[Value]) {
