@@ -4,6 +4,7 @@ import pty
 import subprocess
 
 import pytest
+from conftest import PROGRAMS
 
 HEADER = ".version 8.0\n.target sm_90a\n.address_size 64\n"
 TWO_KERNELS = HEADER + ".entry good() { ret; }\n.entry bad() { wgmma.fence.sync.aligned; }\n"
@@ -85,6 +86,14 @@ def test_a_precompiled_program_builds_nothing(zluda, own_program, corpus_program
     assert zluda.output("precompile", program, "--jobs", "2", **own).endswith(" in the cache\n")
     log = zluda("run", program, ZLUDA_LOG="debug", **own).stderr
     assert "found kernel" in log and "built kernel" not in log
+
+
+@pytest.mark.parametrize("name", ["lanes/launch_history", "lanes/lock_step_neighbours"])
+def test_builds_for_any_block_shape_keep_lock_step(zluda, corpus_program, tmp_path, name):
+    program, own = corpus_program(name), {"ZLUDA_CACHE_DIR": str(tmp_path)}
+    zluda.output("precompile", program, **own)
+    expected = (PROGRAMS / f"{name}.expected").read_text()
+    assert zluda.output("run", program, **own) + "[exit 0]\n" == expected
 
 
 def test_a_failure_spares_the_other_kernels_and_clearing_spares_other_files(zluda, tmp_path):

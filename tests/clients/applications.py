@@ -70,6 +70,7 @@ class Gromacs(Application):
 class Llama(Application):
     name = "llama"
     cases: ClassVar = [f"{kind}/{it}" for kind in ("Q8_0", "Q4_0") for it in ("plain", "flash")]
+    cases += ["Q8_0/long-prompt"]
     package = "llama.cpp=7700=cuda130*"
     converter: ClassVar = [
         "python=3.12",
@@ -96,3 +97,24 @@ class Llama(Application):
         install.call(python, "-c", fetch, self.model, self.home / "model")
         convert = [programs / "convert_hf_to_gguf.py", self.home / "model"]
         install.call(python, *convert, "--outtype=f16", f"--outfile={self.home / 'f16.gguf'}")
+
+
+class Torch(Application):
+    name = "torch"
+    cases: ClassVar = [
+        "row-sum",
+        "transpose",
+        "broadcast",
+        "layer-norm",
+        "attention",
+        "flash-attention",
+    ]
+
+    def packages(self) -> list[str]:
+        return ["pytorch=2.10.0=cuda129_mkl_py313*"]
+
+    def install(self) -> None:
+        install.conda(self.home / "env", self.packages(), cuda="12.9")
+
+    def python(self) -> Path:
+        return self.home / "env/bin/python"

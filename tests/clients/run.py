@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from threading import Lock
 
-from applications import Gromacs, Llama, OpenMM, XGBoost
+from applications import Gromacs, Llama, OpenMM, Torch, XGBoost
 from client import Bench, Client, running, stop
 from hashcat import Hashcat
 from install import SetupError
@@ -24,7 +24,7 @@ from results import Journal, Score, table
 from torture import Torture
 
 SUITES: list[type[Client]] = [Numba, CuPy, PyCuda, Triton, Libgomp, Torture, Warp, Hashcat]
-APPLICATIONS: list[type[Client]] = [OpenMM, XGBoost, Gromacs, Llama]
+APPLICATIONS: list[type[Client]] = [OpenMM, XGBoost, Gromacs, Llama, Torch]
 CLIENTS = {kind.name: kind for kind in SUITES + APPLICATIONS}
 TARGET = Path(__file__).absolute().parents[2] / "target"
 

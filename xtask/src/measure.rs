@@ -81,7 +81,8 @@ enum Part {
     Kernels,
     Host,
     GpuCode,
-    /// Only on request, since it installs 9 GB
+    Warps,
+    /// Only on request, since it installs 24 GB
     Applications,
 }
 
@@ -101,10 +102,10 @@ pub struct BenchOptions {
 pub fn bench(options: &BenchOptions) -> Result<()> {
     let (layout, packages) = (Layout::dist()?, tools::python_packages()?);
     if options.part == Some(Part::Applications) {
-        let names = ["openmm", "gromacs", "llama", "hashcat"];
+        let names = ["openmm", "gromacs", "llama", "torch", "hashcat"];
         return client_runner(&layout)?.args(names).args(["--again=all", "--jobs=1"]).run();
     }
-    if options.part != Some(Part::GpuCode) {
+    if matches!(options.part, None | Some(Part::Kernels | Part::Host)) {
         let cache = files::scratch("bench")?;
         // The launcher gives both sides the device that a user's program would get.
         let mut timer = layout.launcher();
@@ -116,6 +117,11 @@ pub fn bench(options: &BenchOptions) -> Result<()> {
             timer.args(["--part", if part == Part::Host { "host" } else { "kernels" }]);
         }
         timer.run()?;
+    }
+    if matches!(options.part, None | Some(Part::Warps)) {
+        let mut timer = python();
+        timer.arg("tests/bench/warps.py").arg("--zluda").arg(layout.zluda());
+        timer.arg("--nvcc").arg(tools::nvcc()?).args(["--size", &options.size]).run()?;
     }
     if matches!(options.part, None | Some(Part::GpuCode)) {
         let mut counter = python();

@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-# A prompt of at most 8 tokens needs no cuBLAS.
-PROMPT = "The capital of France is"
+# Its CUDA code multiplies Q4_0 by another formula than its CPU code, which moves logits by up to 1. So
+# that prompt leaves no doubt about what follows.
+PROMPTS = {"Q8_0": "The capital of France is", "Q4_0": "One, two, three,"}
+LONG_PROMPT = "The quick brown fox jumps over the lazy dog near the river bank. " * 4 + "The"
 # Later tokens are so close a call that the CPU back end differs from itself with flash attention.
 TOKENS = "8"
 # Its fused product is given one address for its input and its output, and races with itself.
@@ -16,6 +18,7 @@ SETTINGS = {"GGML_NO_BACKTRACE": "1", "GGML_CUDA_DISABLE_FUSION": "1"}
 
 def main(case: str, home: Path) -> None:
     kind, attention = case.split("/")
+    prompt = LONG_PROMPT if attention == "long-prompt" else PROMPTS[kind]
     programs, model = home / "env/bin", f"{kind}.gguf"
 
     def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -26,8 +29,8 @@ def main(case: str, home: Path) -> None:
 
     def complete(*device: str) -> tuple[str, list[float]]:
         """The text, and the tokens in a second for the prompt and for generation."""
-        options = ["-m", model, "-c", "512", "-no-cnv", "--temp", "0", "-n", TOKENS, "-p", PROMPT]
-        flash = "on" if attention == "flash" else "off"
+        options = ["-m", model, "-c", "512", "-no-cnv", "--temp", "0", "-n", TOKENS, "-p", prompt]
+        flash = "off" if attention == "plain" else "on"
         done = run(programs / "llama-completion", *options, "-fa", flash, *device)
         speeds = re.findall(r"eval time .* (\S+) tokens per second", done.stderr)
         return done.stdout, [float(speed) for speed in speeds]
@@ -39,8 +42,8 @@ def main(case: str, home: Path) -> None:
         text, ours = complete("-ngl", "99")
         if text != expected:
             sys.exit(f"the text is {text!r}, and {expected!r} on the CPU back end")
-    prompt, generation = (speed / peer for speed, peer in zip(ours, own, strict=True))
-    print(f"result: {generation:.2f} of the CPU back end's speed, and {prompt:.2f} for the prompt")
+    reading, writing = (speed / peer for speed, peer in zip(ours, own, strict=True))
+    print(f"result: {writing:.2f} of the CPU back end's speed, and {reading:.2f} for the prompt")
 
 
 if __name__ == "__main__":

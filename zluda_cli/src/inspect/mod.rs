@@ -141,9 +141,11 @@ fn print(report: &Report) -> Result<()> {
         let name = names::shown(name);
         match (runs, reason) {
             (true, None) => output::verdict(output::GOOD, "runs", &name),
-            (true, Some(why)) => {
-                output::verdict(output::DOUBTFUL, "slow", &format!("{name}: {why}"))
-            }
+            (true, Some(why)) => output::verdict(
+                output::GOOD,
+                "runs",
+                &format!("{name}, in the scheduled form: {why}"),
+            ),
             (false, why) => {
                 let why = why.as_deref().unwrap_or_default();
                 output::verdict(output::BAD, "fails", &format!("{name}: {why}"))
