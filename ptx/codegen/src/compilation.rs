@@ -5,7 +5,7 @@ use ptx_ir::{Function, Op, Program, RuntimeCall, Space, Type, WARP_SIZE};
 
 use crate::Variant;
 use crate::interface::{Form, Interface};
-use crate::target::Target;
+use crate::target::{Progress, Target, Warps};
 
 /// A kernel that has only the operations that writers know.
 pub struct Finished {
@@ -33,14 +33,13 @@ impl Finished {
     }
 }
 
-/// The memory of the barriers that count threads.
+/// Memory of a block in which its warps meet.
 #[derive(Clone, Copy)]
 pub(crate) enum Table {
-    Shared {
-        offset: u32,
-    },
+    /// The offset leaves out dynamic shared memory, if the table comes after that.
+    Shared { offset: u32, is_after_dynamic: bool },
     /// In global memory, for a kernel that takes all shared memory itself.
-    Scratch,
+    Scratch { offset: u32 },
 }
 
 /// A kernel on its way through the passes.
@@ -61,6 +60,8 @@ pub(crate) struct Compilation<'a> {
     pub(crate) lock_step: bool,
     pub(crate) barrier_table: Option<Table>,
     pub(crate) is_coroutine: bool,
+    /// Warps may reach different barriers, or exit before one.
+    pub(crate) has_loose_barriers: bool,
     /// The kernel runs in the mode in which all float arithmetic flushes subnormals.
     pub(crate) flush_mode: bool,
     /// If the block becomes one work-item, the number of lanes of its vectors.
@@ -91,6 +92,7 @@ impl<'a> Compilation<'a> {
             lock_step: program.lock_step,
             barrier_table: None,
             is_coroutine: false,
+            has_loose_barriers: false,
             flush_mode: false,
             vector_lanes: None,
             stack_bytes: 0,
@@ -145,6 +147,22 @@ impl<'a> Compilation<'a> {
         self.variant.shape().threads() == Some(1) && !self.variant.force_scheduled
     }
 
+    /// For a block that is too large for a GPU's work-group, the work-items that each run two threads.
+    pub(crate) fn folded_items(&self) -> Option<u32> {
+        let threads = self.variant.shape().threads()?;
+        (self.target.features.warps == Warps::Linear && threads > self.target.limits.group_items)
+            .then(|| threads.div_ceil(2).next_multiple_of(WARP_SIZE))
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        if self.folded_items().is_some() { Progress::None } else { self.target.features.progress }
+    }
+
+    /// The hardware itself suspends the lanes that wait.
+    pub(crate) fn waits_natively(&self) -> bool {
+        self.progress() == Progress::Lanes && !self.variant.force_scheduled
+    }
+
     /// The number of threads that run in lock step.
     pub(crate) fn lanes(&self) -> u32 {
         self.vector_lanes.unwrap_or(WARP_SIZE)
@@ -153,7 +171,10 @@ impl<'a> Compilation<'a> {
     pub(crate) fn local_size(&self) -> Option<[u32; 3]> {
         match self.interface.flat_block {
             _ if self.vector_lanes.is_some() => Some([1; 3]),
-            true => self.variant.shape().threads().map(|threads| [threads, 1, 1]),
+            true => self
+                .folded_items()
+                .or(self.variant.shape().threads())
+                .map(|threads| [threads, 1, 1]),
             false => self.variant.block,
         }
     }

@@ -25,7 +25,7 @@ pub struct Interface {
     /// The work-group is the block's threads in one row.
     pub flat_block: bool,
     /// The work-group is the block's one row, folded into rows of this many threads. At 0 it is one
-    /// work-item, which runs the whole block.
+    /// work-item, which runs the whole block. With `flat_block` it is this many, which share the threads.
     pub folded_row: Option<u32>,
     /// The work-groups are the grid's blocks in one row.
     pub flat_grid: bool,
@@ -49,9 +49,11 @@ impl Interface {
             if flat { [sizes.iter().product(), 1, 1] } else { sizes }
         };
         let groups = shape(grid, self.flat_grid);
-        let folded = self
-            .folded_row
-            .map(|row| block[0].checked_div(row).map_or([1; 3], |rows| [row, rows, 1]));
+        let folded = self.folded_row.map(|row| match block[0].checked_div(row) {
+            None => [1; 3],
+            Some(_) if self.flat_block => [row, 1, 1],
+            Some(rows) => [row, rows, 1],
+        });
         let local = shape(folded.unwrap_or(block), self.flat_block);
         ([0, 1, 2].map(|axis| groups[axis].saturating_mul(local[axis])), local)
     }

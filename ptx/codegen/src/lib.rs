@@ -9,6 +9,7 @@ mod emit;
 mod expand;
 mod finish;
 
+mod gpu;
 mod interface;
 mod legalise;
 mod opt;

@@ -19,7 +19,7 @@ use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
     constant_arguments, emulated_doubles, speculated_division, stack_calls, trailing_zeros,
 };
-use crate::{expand, warps};
+use crate::{expand, gpu, warps};
 
 pub(crate) struct Pass {
     pub(crate) name: &'static str,
@@ -89,7 +89,7 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "yields" => yields::insert_yields(c)?,
     "lock-step" if !c.is_alone() => lock_step::order_accesses(&mut c.function, c.variant.shape()),
     "suspend" => coroutines::suspend(c),
-    "warp-operations" => native::lower_warp_ops(&mut c.function, c.variant.shape()),
+    "warp-operations" => { let is_native = c.waits_natively(); native::lower_warp_ops(&mut c.function, c.variant.shape(), is_native) },
     "legalise" => operations::legalise(&mut c.function, c.target),
     "vector-width" => width::choose_width(c),
     "interleave-locals" if is_one_item(c) => local_memory::interleave(c)?,
@@ -100,7 +100,9 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "canonicalise" if is_one_item(c) => loops::canonicalise(&mut c.function),
     "warp-loop" if is_one_item(c) => warp_loop::loop_over_warps(c)?,
     "lane-loops" if is_one_item(c) && !c.target.takes_vectors() => lane_loops::scalarise(c)?,
-    "barriers" => native::lower_barriers(&mut c.function),
+    "sub-group-loop" if gpu::needs_warp_loop(c) => gpu::warp_loop::loop_over_warps(c),
+    "wait-in-place" if !lacks_warps(c) => gpu::in_place::wait_in_place(c),
+    "barriers" if !(c.waits_natively() && c.has_loose_barriers) => native::lower_barriers(&mut c.function),
     "thread-ids" => thread_ids::place_threads(c),
     "legalise-accesses" => {
         let is_vectorised_later = c.target.tuning.vectorising_cpu && !is_one_item(c);

@@ -26,8 +26,8 @@ pub(crate) fn provide(
             (access.space == Space::Generic).then(|| address_spaces::test_each(b, site, &spaces))?
         });
         operations::legalise(&mut function, target);
-        if let Some(lanes) = vector_lanes.filter(|_| service == RuntimeCall::Print) {
-            local_memory::interleave_in_print(&mut function, lanes);
+        if service == RuntimeCall::Print {
+            local_memory::interleave_in_print(&mut function, vector_lanes.unwrap_or(1));
         }
         accesses::legalise(&mut function, target, false);
         simplify(&mut function);

@@ -81,7 +81,8 @@ impl Subject {
 /// Some kernels are built for any block shape, and some in the most general form.
 fn vary(stage: &Stage, seed: u64) -> Stage {
     let Stage::OpenCl(target, variant) = stage else { return stage.clone() };
-    let block = if seed.is_multiple_of(5) { None } else { variant.block };
+    let is_large = |block: &[u32; 3]| block.iter().product::<u32>() > target.limits.group_items;
+    let block = variant.block.filter(|block| !seed.is_multiple_of(5) || is_large(block));
     Stage::OpenCl(
         target.clone(),
         Variant { block, force_scheduled: seed.is_multiple_of(7), ..variant.clone() },

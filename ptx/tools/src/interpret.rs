@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use ptx::abi::{Argument, Implicit};
-use ptx::target::{Target, Warps};
+use ptx::target::{Progress, Target, Warps};
 use ptx::{Addresses, Job, Module, Segment, Source, Variant};
 use ptx_codegen::{Finished, SharedMemory};
 use ptx_ir::interpreter::{GlobalMemory, Launch, Schedule};
@@ -169,9 +169,11 @@ impl<'a> Device<'a> {
         let services = kernel.services.into_iter().map(|(_, function)| function);
         let launch = Launch {
             functions: &[kernel.function].into_iter().chain(services).collect::<Vec<_>>(),
-            schedule: match target.features.warps {
-                Warps::Linear => Schedule::SubGroups,
-                Warps::Absent => Schedule::WorkItems,
+            schedule: match (target.features.warps, target.features.progress) {
+                (Warps::Absent, _) => Schedule::WorkItems,
+                (_, Progress::Lanes) => Schedule::Warps,
+                (_, Progress::SubGroups) => Schedule::IndependentSubGroups,
+                _ => Schedule::SubGroups,
             },
             grid: [0, 1, 2].map(|axis| (global[axis] / local[axis]) as u32),
             block,

@@ -148,8 +148,10 @@ impl JitKernel {
                     && (variant.stack_bytes == stack_bytes || any_stack())
             })
         };
-        let block = Some(block)
-            .filter(|_| builds.len() < SPECIALISED_SHAPES || find(Some(block)).is_some());
+        let needs_own = self.device.profile.needs_own_build(block);
+        let block = Some(block).filter(|_| {
+            needs_own || builds.len() < SPECIALISED_SHAPES || find(Some(block)).is_some()
+        });
         let index = find(block).unwrap_or_else(|| {
             let variant = Variant {
                 dynamic_shared_bytes,
@@ -168,7 +170,8 @@ impl JitKernel {
         drop(builds);
         let waited = pending.get().is_none();
 
-        let is_cold = self.generic_launches.load(Ordering::Relaxed) < GENERIC_LAUNCHES;
+        let is_cold =
+            !needs_own && self.generic_launches.load(Ordering::Relaxed) < GENERIC_LAUNCHES;
         let make = || {
             CompiledKernel::new(self, backend, &variant, spare_buffers, is_cold)
                 .map_err(|it| self.refuse(it))

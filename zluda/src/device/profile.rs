@@ -105,8 +105,8 @@ impl Profile {
         let reaches_host_memory =
             !like_nvidia && (device.system_memory || device.kind == Kind::Cpu);
         let engines = if intel_gpu { engines(device) } else { Engines::default() };
-        Ok(Self {
-            limits: limits(device, &target),
+        let local_argument_bytes = if like_nvidia { 47 << 10 } else { target.limits.shared_bytes };
+        Ok(Self { limits: limits(device, &target),
             target,
             preferred: intel,
             caveat: is_unreliable_pocl(device).then_some(
@@ -126,9 +126,14 @@ impl Profile {
             concurrent_kernels: !intel_gpu || !engines.further_compute.is_empty(),
             concurrent_copies: !intel_gpu || engines.copy.is_some(),
             engines,
-            local_argument_bytes: if like_nvidia { 47 << 10 } else { u32::MAX },
+            local_argument_bytes,
             register_limit: nvidia.then_some("-cl-nv-maxrregcount=64"),
         })
+    }
+
+    /// A build for any shape has a work-item for each thread, which this block has too many for.
+    pub fn needs_own_build(&self, block: [u32; 3]) -> bool {
+        block.iter().product::<u32>() > self.target.limits.group_items
     }
 
     pub fn has_virtual_memory(&self) -> bool {
@@ -181,6 +186,8 @@ fn describe(device: &Properties, intel: bool, nvidia: bool) -> target::Propertie
     it.extensions = device.extensions.clone();
     it.takes_spirv = device.takes_spirv && !SETTINGS.plain_opencl;
     it.sub_group_sizes = device.sub_group_sizes.clone();
+    it.independent_sub_groups = device.independent_sub_groups;
+    it.group_items = device.group_size;
     it.local_bytes = device.local_bytes;
     it.argument_bytes = device.argument_bytes;
     it.float_atomic_add = device.float_atomic_add;
@@ -199,7 +206,10 @@ fn limits(device: &Properties, target: &Target) -> Limits {
         _ => 99,
     };
     let most_shared_bytes = target.limits.shared_bytes.min(kibibytes << 10);
-    let block_threads = device.group_size.min(1024) as u32;
+    // On a GPU each work-item can run two threads.
+    let threads_each =
+        if target.features.warps == Warps::Linear && device.group_size >= 512 { 2 } else { 1 };
+    let block_threads = (device.group_size * threads_each).min(1024) as u32;
     // Intel's CPU runtime calls all of its cores one sub-slice.
     let units_each = if device.kind == Kind::Gpu { device.units_per_sub_slice.max(1) } else { 1 };
     // Slices times sub-slices would count the cores that are fused off.

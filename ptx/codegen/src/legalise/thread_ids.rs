@@ -1,7 +1,7 @@
 //! Maps a thread's place in a CUDA launch onto OpenCL's work-items.
 
 use ptx_ir::abi::Implicit;
-use ptx_ir::{Builder, Function, Group, Op, Thread, Type, Value, WorkItem};
+use ptx_ir::{BlockShape, Builder, Function, Group, Op, Thread, Type, Value, WorkItem};
 
 use crate::Variant;
 use crate::compilation::Compilation;
@@ -33,10 +33,25 @@ pub(crate) fn specialise(function: &mut Function, variant: &Variant) {
     });
 }
 
+/// Leaves the thread's number as the only source of its ids.
+pub(crate) fn derive_ids(function: &mut Function, shape: BlockShape) {
+    rewrite(function, |b, site| match site.op {
+        Op::Thread(Thread::Id(axis)) => {
+            let size = |axis| {
+                shape.size(axis).map_or_else(|| b.thread(Thread::BlockSize(axis)), |it| b.u32(it))
+            };
+            let is_outermost = (axis + 1..3).all(|higher| shape.size(higher) == Some(1));
+            Some(coordinate(b, b.thread(Thread::Linear), axis, is_outermost, size))
+        }
+        _ => None,
+    });
+}
+
 pub(crate) fn is_subgroup_op(op: Op) -> bool {
     matches!(
         op,
         Op::Group(Group::SubgroupBarrier | Group::Shuffle | Group::Ballot | Group::ActiveLanes)
+            | Op::Warp(_)
     )
 }
 
@@ -45,7 +60,8 @@ pub(crate) fn place_threads(compilation: &mut Compilation) {
     let uses_subgroups = function.contains(is_subgroup_op);
     let whole_warp_rows =
         variant.shape().has_one_row() || variant.shape().size(0).is_some_and(|size| size % 32 == 0);
-    interface.flat_block = uses_subgroups && !whole_warp_rows;
+    let is_folded = interface.folded_row.is_some_and(|items| items != 0);
+    interface.flat_block = is_folded || uses_subgroups && !whole_warp_rows;
     let placement =
         Placement { variant, flat_block: interface.flat_block, flat_grid: interface.flat_grid };
     rewrite(function, |b, site| match site.op {
@@ -94,7 +110,7 @@ impl Placement<'_> {
     }
 }
 
-pub(crate) fn coordinate(
+fn coordinate(
     b: &Builder,
     linear: Value,
     axis: u8,

@@ -32,6 +32,18 @@ pub enum Warps {
     Linear,
 }
 
+/// What goes on running while a part of a work-group spins or waits at a barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum Progress {
+    /// Nothing is sure to. Before Xe2, Intel's hardware threads run in fused pairs.
+    None,
+    /// The other sub-groups. A barrier counts them, at whichever instruction each arrives.
+    SubGroups,
+    /// All other threads. The hardware has CUDA's warp operations and barriers.
+    Lanes,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Doubles {
     Native,
@@ -70,12 +82,15 @@ pub struct Limits {
     pub shared_bytes: u32,
     /// The most bytes that a kernel's arguments may take.
     pub argument_bytes: u32,
+    /// The most work-items in a work-group. In a larger block each runs two threads.
+    pub group_items: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub struct Features {
     pub warps: Warps,
+    pub progress: Progress,
     pub doubles: Doubles,
     pub caches: Caches,
     /// Atomic operations work on the host's memory.

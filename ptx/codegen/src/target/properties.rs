@@ -1,6 +1,10 @@
 //! From what a device says of itself to a [`Target`].
 
-use super::{Caches, Doubles, Features, Language, Limits, Target, Tuning, Warps, Workaround};
+use ptx_ir::MAX_BLOCK_THREADS;
+
+use super::{
+    Caches, Doubles, Features, Language, Limits, Progress, Target, Tuning, Warps, Workaround,
+};
 
 /// The year and week of the oldest release of Intel's GPU driver that counts as current. 22.43 is
 /// known to be faulty and 26.27 to be sound. This one, between them, is the first with IGC 2.
@@ -32,6 +36,8 @@ pub struct Properties {
     pub extensions: String,
     pub takes_spirv: bool,
     pub sub_group_sizes: Vec<u64>,
+    pub independent_sub_groups: bool,
+    pub group_items: u64,
     pub local_bytes: u64,
     pub argument_bytes: u64,
     pub float_atomic_add: bool,
@@ -77,6 +83,11 @@ impl Properties {
         let has_float_add = self.has_load_store_cache() && self.float_atomic_add;
         Features {
             warps: if has_warps { Warps::Linear } else { Warps::Absent },
+            progress: match self.independent_sub_groups {
+                _ if is_nvidia => Progress::Lanes,
+                true if has_warps => Progress::SubGroups,
+                _ => Progress::None,
+            },
             doubles: match self.has_doubles() {
                 true => Doubles::Native,
                 false if is_intel_gpu => Doubles::Emulated,
@@ -116,6 +127,10 @@ impl Target {
             limits: Limits {
                 shared_bytes: if is_nvidia { NVIDIA_SHARED_BYTES } else { reported_shared_bytes },
                 argument_bytes: device.argument_bytes.min(MAX_ARGUMENT_BYTES) as u32,
+                group_items: device
+                    .group_items
+                    .clamp(MAX_BLOCK_THREADS as u64 / 2, MAX_BLOCK_THREADS.into())
+                    as u32,
             },
             features: device.features(),
             tuning: Tuning {

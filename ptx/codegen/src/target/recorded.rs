@@ -16,6 +16,7 @@ impl Properties {
             takes_spirv: true,
             local_bytes: 256 << 10,
             argument_bytes: 1024,
+            group_items: 8192,
             host_atomics: true,
             has_fma: true,
             ..Self::default()
@@ -28,6 +29,7 @@ impl Properties {
             sub_group_sizes: vec![8, 16, 32],
             local_bytes: 64 << 10,
             argument_bytes: 2048,
+            group_items: 512,
             float_atomic_add: true,
             host_atomics: true,
             ..Self::default()
@@ -35,9 +37,15 @@ impl Properties {
         let mtl = Self {
             extensions: [INTEL_GPU, XE_HPG, FP64].join(" "),
             exact_division_option: true,
+            group_items: 1024,
             ..tgllp.clone()
         };
-        let bmg = Self { sub_group_sizes: vec![16, 32], local_bytes: 128 << 10, ..mtl.clone() };
+        let bmg = Self {
+            sub_group_sizes: vec![16, 32],
+            independent_sub_groups: true,
+            local_bytes: 128 << 10,
+            ..mtl.clone()
+        };
         Some(match name {
             "cpu" => Self {
                 vendor: Vendor::Intel,
@@ -55,6 +63,7 @@ impl Properties {
                 extensions: FP64.into(),
                 local_bytes: 48 << 10,
                 argument_bytes: 4352,
+                group_items: 1024,
                 exact_division_option: true,
                 ..Self::default()
             },

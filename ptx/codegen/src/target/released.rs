@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Caches, Doubles, Features, Language, Limits, Tuning, Warps, Workaround};
+use ptx_ir::MAX_BLOCK_THREADS;
+
+use super::{Caches, Doubles, Features, Language, Limits, Progress, Tuning, Warps, Workaround};
 use crate::interface::Interface;
 
 /// A thin front for [`target::Target`](super::Target), which can say more.
@@ -100,9 +102,18 @@ impl From<&Target> for super::Target {
         ];
         Self {
             language: flat.language,
-            limits: Limits { shared_bytes: flat.shared_bytes, argument_bytes: flat.argument_bytes },
+            limits: Limits {
+                shared_bytes: flat.shared_bytes,
+                argument_bytes: flat.argument_bytes,
+                group_items: MAX_BLOCK_THREADS,
+            },
             features: Features {
                 warps: flat.warps,
+                progress: if flat.language == Language::OpenClCWithPtx {
+                    Progress::Lanes
+                } else {
+                    Progress::None
+                },
                 doubles: flat.doubles,
                 caches: if is_other_gpu { Caches::Unknown } else { Caches::Coherent },
                 host_atomics: true,

@@ -4,16 +4,15 @@
 //! settles the requests in the next round, and the lanes read its verdict. Requests are filed and
 //! verdicts read after a round's first work-group barrier; thread 0 works before it.
 
-use ptx_ir::abi::Implicit;
-use ptx_ir::{Access, Barrier, Builder, Space, Thread, Type, Unary, Value, Variable};
+use ptx_ir::{Barrier, Builder, Thread, Type, Unary, Value, Variable};
 
 use super::plan::{find_counted_barrier, is_barrier};
 use crate::compilation::{Compilation, Table};
-use crate::legalise::thread_ids::{linear_block_id, threads_per_block};
+use crate::legalise::thread_ids::threads_per_block;
 
 const ROWS: u32 = 7;
 const ROW_WORDS: u32 = 32;
-const TABLE_BYTES: u32 = 4 * ROWS * ROW_WORDS;
+pub(crate) const TABLE_BYTES: u32 = 4 * ROWS * ROW_WORDS;
 const BARRIERS: u32 = 16;
 
 /// The row with each warp's request: none, [`DEAD`], or the fields below.
@@ -37,41 +36,19 @@ const VOTES_SHIFT: u32 = 16;
 pub(crate) fn reserve_table(compilation: &mut Compilation) {
     let Compilation { function, variant, .. } = &*compilation;
     let is_forced = variant.force_scheduled && function.contains(is_barrier);
-    if !is_forced && find_counted_barrier(function, variant.shape()).is_none() {
-        return;
-    }
-    let offset = compilation.shared_bytes.next_multiple_of(4);
-    let end = offset.saturating_add(TABLE_BYTES);
-    if compilation.has_shared_room(end) {
-        compilation.shared_bytes = end;
-        compilation.barrier_table = Some(Table::Shared { offset });
-    } else {
-        compilation.interface.scratch_bytes_per_block = TABLE_BYTES;
-        compilation.barrier_table = Some(Table::Scratch);
+    let is_counted = find_counted_barrier(function, variant.shape()).is_some();
+    if is_forced || is_counted && !compilation.waits_natively() {
+        compilation.barrier_table = Some(Table::reserve(compilation, TABLE_BYTES, 0));
     }
 }
 
 impl Table {
-    fn word(self, b: &Builder, row: u32, index: Value) -> (Access, Value) {
-        let within = b.add(b.shl(index, 2), 4 * row * ROW_WORDS);
-        match self {
-            Self::Shared { offset } => (Access::weak(Space::Shared), b.add(within, offset)),
-            Self::Scratch => {
-                let start =
-                    b.add(b.implicit(Implicit::Scratch), b.mul(linear_block_id(b), TABLE_BYTES));
-                (Access::GLOBAL, b.offset_by(start, within))
-            }
-        }
-    }
-
     fn get(self, b: &Builder, row: u32, index: Value) -> Value {
-        let (access, address) = self.word(b, row, index);
-        b.load(access, Type::I32, address)
+        self.load(b, b.add(index, row * ROW_WORDS))
     }
 
     fn set(self, b: &Builder, row: u32, index: Value, value: Value) {
-        let (access, address) = self.word(b, row, index);
-        b.store(access, address, value);
+        self.store(b, b.add(index, row * ROW_WORDS), value);
     }
 }
 

@@ -17,12 +17,14 @@ use ptx_ir::{
 
 use super::plan::{Plan, is_simultaneous};
 use super::routes::Routes;
-use super::scheduler::{Meeting, Scheduler};
-use super::spill::{self, Point, Storage};
+use super::scheduler::Scheduler;
+use super::spill::{self, LocalMemory, Point};
 use super::versioning;
+use super::words::{broadcast_first, from_bits, shuffled, to_bits};
 use crate::compilation::Compilation;
 use crate::edit::{build, copy_blocks, rewrite};
-use crate::legalise::frames::LOCAL;
+use crate::interface::Form;
+
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
 use crate::target::Warps;
@@ -38,23 +40,22 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
     let plan = Plan::of(compilation);
     compilation.interface.form = plan.form.clone();
     compilation.is_coroutine = plan.is_coroutine;
+    // With a table, all warps go through the scheduler's barriers together.
+    compilation.has_loose_barriers =
+        plan.form != Form::Direct && compilation.barrier_table.is_none();
+    let function = &mut compilation.function;
+    let alive = versioning::add_untested_copies(function, &plan.regions);
+    broadcast_loads(function, &plan);
     if !plan.is_coroutine {
         return;
     }
-    let function = &mut compilation.function;
-    let alive = versioning::add_untested_copies(function, &plan.regions);
     let tests = insert_tests(function, &plan, alive);
     let points = spill::isolate_points(function, |value, _| {
         plan.stops.contains(&value) || tests.parked.contains_key(&value)
     });
     recompute_cheap_values(compilation, &points);
     let ops = points.iter().map(|point| compilation.function[point.op].op).collect();
-    let meeting = match (compilation.barrier_table, compilation.target.features.warps) {
-        (Some(table), _) => Meeting::Counted(table),
-        (None, Warps::Linear) => Meeting::Block,
-        (None, Warps::Absent) => Meeting::Warp,
-    };
-    let scheduler = Scheduler::new(&mut compilation.function, ops, meeting);
+    let scheduler = Scheduler::new(&mut compilation.function, ops, compilation.barrier_table);
     let resumption = |point: &Point| {
         let original = tests.parked.get(&point.original).unwrap_or(&point.original);
         match compilation.function[point.op].op {
@@ -82,6 +83,15 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
     });
     post_waits(&mut compilation.function, &points, &tests, &scheduler);
     rewire(&mut compilation.function, &points, &resumptions, carried, &scheduler);
+}
+
+fn broadcast_loads(function: &mut Function, plan: &Plan) {
+    if !plan.broadcast.is_empty() {
+        rewrite(function, |b, site| {
+            let load = || b.emit(site.op, b.ty(site.value), &site.args);
+            plan.broadcast.contains(&site.value).then(|| broadcast_first(b, load()))
+        });
+    }
 }
 
 struct Tests {
@@ -229,34 +239,16 @@ impl Resumption {
         scheduler: &Scheduler,
     ) -> Value {
         let (ty, bits) = (b.ty(own), to_bits(b, own));
-        let first = match (&self, b.ty(bits)) {
-            (Self::Mixed, _) => return own,
-            (_, Type::I32) => scheduler.broadcast(b, bits),
-            _ => {
-                b.pack(&[0, 1].map(|half| scheduler.broadcast(b, b.unpack(bits, Type::I32, half))))
-            }
-        };
+        if matches!(self, Self::Mixed) {
+            return own;
+        }
+        let first = shuffled(b, bits, |word| scheduler.broadcast(b, word));
         if let Self::Alike(agrees) = self {
             *agrees = Some(b.and(b.eq(bits, first), agrees.unwrap_or_else(|| b.bool(true))));
         }
         // The mask changes nothing, but shows the alignment to later analyses.
         let alignment = u64::MAX.checked_shl(facts.zeros()).unwrap_or(0);
         from_bits(b, b.and(first, alignment), ty)
-    }
-}
-
-/// A scalar as an `I32` or an `I64`.
-fn to_bits(b: &Builder, value: Value) -> Value {
-    match b.ty(value) {
-        Type::Bool => b.bool_to_int(value, Type::I32),
-        ty => b.resize_unsigned(b.bits_of(value), Type::int(ty.bits().max(32))),
-    }
-}
-
-fn from_bits(b: &Builder, bits: Value, ty: Type) -> Value {
-    match ty {
-        Type::Bool => b.ne(bits, 0),
-        _ => b.bitcast(b.resize_unsigned(bits, ty.as_int()), ty),
     }
 }
 
@@ -288,54 +280,8 @@ fn carry_values(
     spill::make_resident(function, &resident, &mut memory);
 
     match compilation.target.features.warps {
-        Warps::Linear => spill::save_at_points(function, points, &saved, &mut Registers, restore),
+        Warps::Linear => spill::save_in_registers(function, points, &saved, restore).0,
         Warps::Absent => spill::save_at_points(function, points, &saved, &mut memory, restore),
-    }
-}
-
-struct Registers;
-
-impl Storage for Registers {
-    type Slot = Variable;
-
-    fn allocate(&mut self, b: &Builder, ty: Type) -> Variable {
-        b.variable(ty)
-    }
-
-    fn store(&self, b: &Builder, slot: Variable, value: Value) {
-        b.write(slot, value);
-    }
-
-    fn load(&self, b: &Builder, slot: Variable, _: Type) -> Value {
-        b.read(slot)
-    }
-}
-
-/// The size of a thread's local memory, which grows by each slot.
-struct LocalMemory<'a>(&'a mut u32);
-
-impl Storage for LocalMemory<'_> {
-    type Slot = u32;
-
-    fn allocate(&mut self, _: &Builder, ty: Type) -> u32 {
-        let bytes = ty.bytes().max(4);
-        *self.0 = self.0.next_multiple_of(bytes) + bytes;
-        *self.0 - bytes
-    }
-
-    fn store(&self, b: &Builder, slot: u32, value: Value) {
-        b.store(
-            LOCAL,
-            b.u32(slot),
-            if b.ty(value).is_vector() { value } else { to_bits(b, value) },
-        );
-    }
-
-    fn load(&self, b: &Builder, slot: u32, ty: Type) -> Value {
-        match ty.is_vector() {
-            true => b.load(LOCAL, ty, b.u32(slot)),
-            false => from_bits(b, b.load(LOCAL, Type::int(ty.bits().max(32)), b.u32(slot)), ty),
-        }
     }
 }
 

@@ -7,13 +7,16 @@
 mod barrier_unit;
 pub(crate) mod coroutines;
 pub(crate) mod lock_step;
+mod lone_spinners;
 pub(crate) mod native;
 mod pairing;
 pub(crate) mod plan;
-mod routes;
+pub(crate) mod routes;
 mod scheduler;
 pub(crate) mod spill;
+mod table;
 mod versioning;
+pub(crate) mod words;
 pub(crate) mod yields;
 
-pub(crate) use barrier_unit::reserve_table;
+pub(crate) use barrier_unit::{TABLE_BYTES as BARRIER_TABLE_BYTES, reserve_table};

@@ -31,9 +31,11 @@ pub(crate) fn lower_barriers(function: &mut Function) {
     });
 }
 
-pub(crate) fn lower_warp_ops(function: &mut Function, shape: BlockShape) {
+/// With `is_native` the operations that wait for lanes stay.
+pub(crate) fn lower_warp_ops(function: &mut Function, shape: BlockShape, is_native: bool) {
     let all_there = shape.has_full_warps() && !may_exit_before_warp_op(function);
     rewrite(function, |b, site| match site.op {
+        Op::Warp(op) if is_native && !matches!(op, Warp::ActiveMask | Warp::Align { .. }) => None,
         Op::Warp(op) => Some(warp_op(b, op, &site.args, all_there)),
         _ => None,
     });

@@ -5,10 +5,10 @@ use ptx_ir::{Barrier, Block, BlockShape, Function, Op, Value, WARP_SIZE, Warp};
 use rustc_hash::FxHashSet;
 
 use super::pairing::Pairing;
-use super::versioning::find_regions;
+use super::versioning::{Region, find_regions};
 use crate::compilation::Compilation;
 use crate::interface::Form;
-use crate::target::{Language, Warps};
+use crate::target::Warps;
 
 /// Each round can find that more code runs with a split warp.
 const MAX_ROUNDS: usize = 4;
@@ -18,15 +18,16 @@ pub(crate) struct Plan {
     pub(super) is_coroutine: bool,
     /// The warp operations that must test whether their partners are there.
     pub(super) tested: FxHashSet<Value>,
-    /// The barriers and yields at which lanes stop for the scheduler. At the others a CPU stops the
-    /// whole warp.
+    /// The barriers and yields at which lanes stop for the scheduler. At the others the whole warp stops.
     pub(super) stops: FxHashSet<Value>,
     /// The operations that all lanes of a warp reach in the same order, and leave together.
     pub(super) joining: FxHashSet<Value>,
     /// The instructions that lanes may run at different times, though they took the same branches.
     pub(super) split: FxHashSet<Value>,
     /// Where one test can stand for many.
-    pub(super) regions: Vec<Vec<Block>>,
+    pub(super) regions: Vec<Region>,
+    /// The racy loads whose lanes must all take what the first has read.
+    pub(super) broadcast: FxHashSet<Value>,
 }
 
 pub(super) fn waits_for_lanes(op: Op) -> bool {
@@ -51,15 +52,20 @@ pub(super) fn find_counted_barrier(function: &Function, shape: BlockShape) -> Op
     })
 }
 
-/// On a GPU the lanes of a racy load may see different stores.
+/// On a GPU the lanes of a racy load may see different stores. For a scalar, [`Plan::broadcast`] sees to that.
 pub(super) fn is_simultaneous(
     compilation: &Compilation,
     split: &FxHashSet<Value>,
     value: Value,
 ) -> bool {
-    let is_racy = compilation.function[value].op.access().is_some_and(|it| it.is_volatile());
-    let may_differ = is_racy && compilation.target.features.warps == Warps::Linear;
+    let may_differ =
+        is_racy_on_gpu(compilation, value) && compilation.function[value].ty.is_vector();
     !split.contains(&value) && !may_differ
+}
+
+fn is_racy_on_gpu(compilation: &Compilation, value: Value) -> bool {
+    matches!(compilation.function[value].op, Op::Load(it) if it.is_volatile())
+        && compilation.target.features.warps == Warps::Linear
 }
 
 impl Plan {
@@ -73,7 +79,11 @@ impl Plan {
         if compilation.variant.force_scheduled {
             return planner.assume_nothing(scheduled("it is forced".into()));
         }
+        let tangled = || scheduled("its control flow is too tangled to analyse".into());
         let mut split = FxHashSet::default();
+        if compilation.waits_natively() {
+            return Self::direct(planner.assuming(&split).map_or_else(tangled, |plan| plan.form));
+        }
         for _ in 0..MAX_ROUNDS {
             let Some(plan) = planner.assuming(&split) else { break };
             if plan.split.is_subset(&split) {
@@ -81,12 +91,21 @@ impl Plan {
             }
             split.extend(plan.split);
         }
-        planner.assume_nothing(scheduled("its control flow is too tangled to analyse".into()))
+        planner.assume_nothing(tangled())
     }
 
     fn direct(form: Form) -> Self {
-        let [tested, stops, joining, split] = Default::default();
-        Self { form, is_coroutine: false, tested, stops, joining, split, regions: Vec::new() }
+        let [tested, stops, joining, split, broadcast] = Default::default();
+        Self {
+            form,
+            is_coroutine: false,
+            tested,
+            stops,
+            joining,
+            split,
+            regions: Vec::new(),
+            broadcast,
+        }
     }
 }
 
@@ -112,6 +131,7 @@ impl Planner<'_> {
             joining: FxHashSet::default(),
             split: values().collect(),
             regions: Vec::new(),
+            broadcast: FxHashSet::default(),
         }
     }
 
@@ -129,26 +149,22 @@ impl Planner<'_> {
         }
         let pairing = Pairing::of(function, cfg, loops, &uniformity)?;
         let reason = self.reason_to_wait(&pairing);
-        // A CPU runs a block's warps in turn, so each can stop at a barrier of its own.
-        let needs_barriers = match compilation.target.features.warps {
-            Warps::Absent => !pairing.dividing.is_empty(),
-            Warps::Linear => pairing.skipped_barrier.is_some(),
-        };
-        let is_coroutine = reason.is_some() || needs_barriers;
+        let is_coroutine = reason.is_some() || !pairing.dividing.is_empty();
         let unpaired = |it| self.blame("barrier", it, "may pair with another one");
         let form = match reason.or(pairing.unpaired_barrier.map(unpaired)) {
             Some(reason) => scheduled(reason),
             None if pairing.skipped_barrier.is_some() => Form::Guarded,
             None => Form::Direct,
         };
-        Some(match is_coroutine {
-            false => Plan::direct(form),
-            // NVIDIA's lanes reconverge only where its compiler sees that they all must.
-            true if compilation.target.language == Language::OpenClCWithPtx => {
-                self.assume_nothing(form)
-            }
-            true => self.follow_splits(form, &pairing),
-        })
+        let plan = if is_coroutine {
+            self.follow_splits(form, &pairing, &uniformity)
+        } else {
+            Plan::direct(form)
+        };
+        let is_broadcast = |&it: &Value| {
+            is_racy_on_gpu(compilation, it) && uniformity.at_definition(it).is_uniform()
+        };
+        Some(Plan { broadcast: function.body_values().filter(is_broadcast).collect(), ..plan })
     }
 
     fn reason_to_wait(&self, pairing: &Pairing) -> Option<String> {
@@ -156,11 +172,7 @@ impl Planner<'_> {
         if let Some(barrier) = find_counted_barrier(function, self.compilation.variant.shape()) {
             return Some(self.blame("barrier", barrier, "may be for a part of the block"));
         }
-        let needs_scheduler = |it: &Value| {
-            function[*it].op == Op::Yield
-                && (!self.stops_whole_warps() || pairing.partial_yields.contains(it))
-        };
-        if let Some(spin) = function.body_values().find(needs_scheduler) {
+        if let Some(spin) = function.body_values().find(|it| pairing.partial_yields.contains(it)) {
             return Some(self.blame(
                 "loop around the access",
                 spin,
@@ -184,7 +196,7 @@ impl Planner<'_> {
     }
 
     /// A warp may be split from where some of its lanes suspend, up to an operation that joins it.
-    fn follow_splits(&self, form: Form, pairing: &Pairing) -> Plan {
+    fn follow_splits(&self, form: Form, pairing: &Pairing, uniformity: &Uniformity) -> Plan {
         let mut plan = Plan { is_coroutine: true, ..Plan::direct(form) };
         let mut starts_split = vec![false; self.cfg.size()];
         let mut pending: Vec<Block> = self.cfg.reverse_postorder().to_vec();
@@ -201,13 +213,14 @@ impl Planner<'_> {
             let stops = body().any(|&it| is_stop(self.function[it].op));
             (!stops).then(|| body().filter(|it| plan.tested.contains(it)).count())
         };
-        let regions = find_regions(self.loops, |it| pairing.uneven_loops.contains(&it), count);
+        let regions = find_regions(
+            self.function,
+            self.loops,
+            uniformity,
+            |it| pairing.uneven_loops.contains(&it),
+            count,
+        );
         Plan { regions, ..plan }
-    }
-
-    fn stops_whole_warps(&self) -> bool {
-        self.compilation.target.features.warps == Warps::Absent
-            && self.compilation.barrier_table.is_none()
     }
 
     /// Returns whether the warp may be split at the block's end.
@@ -229,7 +242,7 @@ impl Planner<'_> {
                 && !pairing.dividing.contains(&value)
                 && !pairing.partial_yields.contains(&value);
             if is_stop(op) {
-                if self.stops_whole_warps() && is_whole {
+                if is_whole && self.compilation.barrier_table.is_none() {
                     continue;
                 }
                 plan.stops.insert(value);

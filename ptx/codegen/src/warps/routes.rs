@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::spill::Point;
 
-pub(super) struct Routes {
+pub(crate) struct Routes {
     /// The number of the point that the lanes are on their way to, or 0.
     resuming: Variable,
     /// For each point the loops around it, from the inside out.
@@ -24,7 +24,7 @@ pub(super) struct Routes {
 
 impl Routes {
     /// The points are not yet cut.
-    pub(super) fn new(function: &mut Function, points: &[Point]) -> Self {
+    pub(crate) fn new(function: &mut Function, points: &[Point]) -> Self {
         let loops = Loops::of(&Cfg::of(function));
         let nests = points.iter().map(|point| loops.around(point.resume).collect()).collect();
         Self { resuming: function.add_variable(Type::I32), nests }
@@ -32,7 +32,7 @@ impl Routes {
 
     /// Ends the current block by going to the point with the number in `place`, or to `start` at 0.
     /// The function has no phis.
-    pub(super) fn enter(&self, b: &Builder, place: Variable, start: Block, points: &[Point]) {
+    pub(crate) fn enter(&self, b: &Builder, place: Variable, start: Block, points: &[Point]) {
         let mut cases: FxHashMap<Block, Vec<(u32, Block)>> = FxHashMap::default();
         let entrance = b.current_block();
         for ((point, nest), number) in points.iter().zip(&self.nests).zip(1..) {

@@ -19,21 +19,11 @@ const AT_BARRIER: u32 = 3;
 /// The kernel's kinds of warp operation have this number and those after it.
 const PARKED: u32 = 4;
 
-/// What a warp does when none of its lanes can run.
-#[derive(Clone, Copy)]
-pub(super) enum Meeting {
-    /// It meets the others at a barrier of the block.
-    Block,
-    /// It yields or waits as a whole, to the loop in which a CPU runs a block's warps.
-    Warp,
-    /// It meets the others, and files a request for a barrier that counts threads.
-    Counted(Table),
-}
-
 pub(super) struct Scheduler {
     ops: Vec<Op>,
     warp_ops: Vec<Warp>,
-    meeting: Meeting,
+    /// For barriers that count threads. Without it a warp whose lanes cannot run yields or waits as a whole.
+    table: Option<Table>,
     place: Variable,
     wait: Variable,
     /// The arguments of the operation that the lane waits at, and its result.
@@ -61,7 +51,7 @@ fn any_thread(b: &Builder, predicate: Value) -> Value {
 
 impl Scheduler {
     /// `ops` are those at which the kernel suspends.
-    pub(super) fn new(function: &mut Function, ops: Vec<Op>, meeting: Meeting) -> Self {
+    pub(super) fn new(function: &mut Function, ops: Vec<Op>, table: Option<Table>) -> Self {
         let mut warp_ops = Vec::new();
         for &op in &ops {
             match op {
@@ -74,7 +64,7 @@ impl Scheduler {
         Self {
             ops,
             warp_ops,
-            meeting,
+            table,
             place,
             wait,
             mask,
@@ -138,10 +128,7 @@ impl Scheduler {
     /// Builds the whole scheduler. `dispatch` sends the chosen lanes to the place whose number is in the
     /// variable, and they come back through `stopped`.
     pub(super) fn run(&self, b: &Builder, stopped: Block, dispatch: impl FnOnce(Variable)) {
-        let unit = match self.meeting {
-            Meeting::Counted(table) => Some(BarrierUnit::start(b, table)),
-            _ => None,
-        };
+        let unit = self.table.map(|table| BarrierUnit::start(b, table));
         b.repeat_while(|| {
             b.repeat_while(|| {
                 let is_ready = self.is(b, READY);
@@ -229,14 +216,7 @@ impl Scheduler {
 
     /// A barrier for the whole block is complete once no lane can run. Returns whether any then can.
     fn meet(&self, b: &Builder) -> Value {
-        let is_by_warp = matches!(self.meeting, Meeting::Warp);
-        let any = |wait| {
-            if is_by_warp {
-                b.ne(ballot(b, self.is(b, wait)), 0)
-            } else {
-                any_thread(b, self.is(b, wait))
-            }
-        };
+        let any = |wait| b.ne(ballot(b, self.is(b, wait)), 0);
         let has = |barrier| self.ops.contains(&Op::Barrier(barrier));
         let has_votes = has(Barrier::Any) || has(Barrier::Count);
         let complete_barrier = || {
@@ -244,12 +224,13 @@ impl Scheduler {
                 return b.bool(false);
             }
             let (is_there, is_any_there) = (self.is(b, AT_BARRIER), any(AT_BARRIER));
-            if has_votes || is_by_warp {
-                let vote = b.and(is_there, b.ne(b.read(self.value), 0));
-                b.if_then(is_any_there, || {
-                    b.write(self.result, b.barrier(Barrier::Count, b.u32(0), None, Some(vote)))
-                });
-            }
+            b.if_then(is_any_there, || match has_votes {
+                true => {
+                    let vote = b.and(is_there, b.ne(b.read(self.value), 0));
+                    b.write(self.result, b.barrier(Barrier::Count, b.u32(0), None, Some(vote)));
+                }
+                false => _ = b.barrier(Barrier::Sync, b.u32(0), None, None),
+            });
             self.release(b, is_there);
             is_any_there
         };
@@ -257,10 +238,8 @@ impl Scheduler {
             return complete_barrier();
         }
         let go_on = || {
-            if is_by_warp {
-                b.emit(Op::Yield, Type::Void, &[]);
-            }
-            self.wake_yielded(b);
+            b.emit(Op::Yield, Type::Void, &[]);
+            self.release(b, self.is(b, YIELDED));
             b.bool(true)
         };
         b.choose(any(YIELDED), Type::Bool, go_on, complete_barrier)

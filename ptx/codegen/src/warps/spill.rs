@@ -6,7 +6,9 @@
 use ptx_ir::analysis::{Cfg, defining_blocks, live_into};
 use ptx_ir::{Block, Builder, Function, Op, Space, Type, Value, Variable};
 
+use super::words::{from_bits, to_bits};
 use crate::edit::{after_definitions, build, replace_uses, rewrite};
+use crate::legalise::frames::LOCAL;
 use crate::opt::dce::dce;
 use rustc_hash::FxHashMap;
 
@@ -163,15 +165,21 @@ pub(crate) fn save_at_points<S: Storage>(
             b.write(variable, value);
         }
     });
-    let mut slots: FxHashMap<(Type, usize), S::Slot> = FxHashMap::default();
-    let mut taken: FxHashMap<(Type, usize), usize> = FxHashMap::default();
+    // A value has one slot for all its points, so that in a register it need not move.
+    let mut slots: Vec<(Type, S::Slot, Vec<bool>)> = Vec::new();
     build(function, |b| {
         for (value, numbers) in live {
             let (ty, variable) = (b.ty(*value), variables[value]);
+            let is_free = |it: &(Type, _, Vec<bool>)| {
+                it.0 == ty && !numbers.iter().any(|&number| it.2[number])
+            };
+            let index = slots.iter().position(is_free).unwrap_or_else(|| {
+                slots.push((ty, storage.allocate(b, ty), vec![false; points.len()]));
+                slots.len() - 1
+            });
+            let (_, slot, ref mut is_taken) = slots[index];
             for &number in numbers {
-                let count = taken.entry((ty, number)).or_default();
-                let slot = *slots.entry((ty, *count)).or_insert_with(|| storage.allocate(b, ty));
-                *count += 1;
+                is_taken[number] = true;
                 b.switch_to(points[number].leave);
                 storage.store(b, slot, b.read(variable));
                 b.switch_to(points[number].resume);
@@ -180,4 +188,64 @@ pub(crate) fn save_at_points<S: Storage>(
         }
     });
     live.iter().map(|(value, _)| variables[value]).collect()
+}
+
+/// As [`save_at_points`], into variables, which it also returns.
+pub(crate) fn save_in_registers(
+    function: &mut Function,
+    points: &[Point],
+    live: &[(Value, Vec<usize>)],
+    restore: impl FnMut(&Builder, usize, Value, Value) -> Value,
+) -> (Vec<Variable>, Vec<Variable>) {
+    let mut registers = Registers(Vec::new());
+    (save_at_points(function, points, live, &mut registers, restore), registers.0)
+}
+
+struct Registers(Vec<Variable>);
+
+impl Storage for Registers {
+    type Slot = Variable;
+
+    /// Truth values are kept as words, since a GPU has only a few registers for flags.
+    fn allocate(&mut self, b: &Builder, ty: Type) -> Variable {
+        let variable = b.variable(if ty == Type::Bool { Type::I32 } else { ty });
+        self.0.push(variable);
+        variable
+    }
+
+    fn store(&self, b: &Builder, slot: Variable, value: Value) {
+        b.write(slot, if b.ty(value) == Type::Bool { to_bits(b, value) } else { value });
+    }
+
+    fn load(&self, b: &Builder, slot: Variable, ty: Type) -> Value {
+        if ty == Type::Bool { from_bits(b, b.read(slot), ty) } else { b.read(slot) }
+    }
+}
+
+/// The size of a thread's local memory, which grows by each slot.
+pub(crate) struct LocalMemory<'a>(pub(crate) &'a mut u32);
+
+impl Storage for LocalMemory<'_> {
+    type Slot = u32;
+
+    fn allocate(&mut self, _: &Builder, ty: Type) -> u32 {
+        let bytes = ty.bytes().max(4);
+        *self.0 = self.0.next_multiple_of(bytes) + bytes;
+        *self.0 - bytes
+    }
+
+    fn store(&self, b: &Builder, slot: u32, value: Value) {
+        b.store(
+            LOCAL,
+            b.u32(slot),
+            if b.ty(value).is_vector() { value } else { to_bits(b, value) },
+        );
+    }
+
+    fn load(&self, b: &Builder, slot: u32, ty: Type) -> Value {
+        match ty.is_vector() {
+            true => b.load(LOCAL, ty, b.u32(slot)),
+            false => from_bits(b, b.load(LOCAL, Type::int(ty.bits().max(32)), b.u32(slot)), ty),
+        }
+    }
 }

@@ -17,13 +17,15 @@ use ptx_ir::{Block, Builder, Error, Group, Op, Space, Type, Value};
 
 use rustc_hash::FxHashMap;
 
+use super::lone_spinners::find_lone_spinners;
 use super::versioning::copy_regions;
 use crate::compilation::Compilation;
 use crate::edit::build;
+use crate::legalise::traps::has_faulted;
 use crate::opt::loops::unify_latches;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
-use crate::target::Workaround;
+use crate::target::{Progress, Workaround};
 
 const ROUNDS_PER_TURN: u32 = 16;
 /// One short of a multiple of that, so that a yield follows soon.
@@ -32,9 +34,24 @@ const MAX_COPIED: usize = 100;
 /// A yield by a part of a warp ends its lock step, so it waits until the loop is unlikely to end.
 const ROUNDS_BEFORE_SPLITTING: u32 = 1024;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Always,
+    /// Other warps run only when this one yields.
+    Soon,
+    /// They run anyway, and a yield is for the warp's other lanes, and to notice a fault.
+    Late,
+}
+
 pub(crate) fn insert_yields(compilation: &mut Compilation) -> Result<(), Error> {
     let is_alone = compilation.is_alone();
-    let (function, is_forced) = (&mut compilation.function, compilation.variant.force_scheduled);
+    let pace = match compilation.progress() {
+        _ if compilation.variant.force_scheduled => Pace::Always,
+        Progress::None => Pace::Soon,
+        _ => Pace::Late,
+    };
+    let wants_copies = pace != Pace::Always && !compilation.waits_natively();
+    let (shape, function) = (compilation.variant.shape(), &mut compilation.function);
     let cfg = Cfg::of(function);
     let loops = Loops::of(&cfg);
     let mut spinning = spin_loops(function, &cfg, &loops);
@@ -51,9 +68,13 @@ pub(crate) fn insert_yields(compilation: &mut Compilation) -> Result<(), Error> 
             "it may wait on shared memory, which can go wrong with this driver",
         ));
     }
+    let lone = match pace {
+        Pace::Always => FxHashMap::default(),
+        _ => find_lone_spinners(function, &cfg, &loops, shape, &spinning),
+    };
     let is_short = |blocks: &&[Block]| {
         let size: usize = blocks.iter().map(|&it| function[it].body.len()).sum();
-        !is_forced
+        wants_copies
             && size <= MAX_COPIED
             && !blocks[1..].iter().any(|&it| loops.is_header(it))
             && !blocks
@@ -61,13 +82,23 @@ pub(crate) fn insert_yields(compilation: &mut Compilation) -> Result<(), Error> 
                 .flat_map(|&it| &function[it].body)
                 .any(|&it| matches!(function[it].op, Op::Warp(_) | Op::Barrier(_)))
     };
-    let short: Vec<Vec<Block>> =
-        spinning.iter().map(|it| loops.blocks(it.header)).filter(is_short).map(Vec::from).collect();
+    let short: Vec<Vec<Block>> = spinning
+        .iter()
+        .filter(|it| !lone.contains_key(&it.header))
+        .map(|it| loops.blocks(it.header))
+        .filter(is_short)
+        .map(Vec::from)
+        .collect();
     reg2mem(function);
     let copies: FxHashMap<Block, Block> =
         copy_regions(function, &short).into_iter().flatten().collect();
     build(function, |b| {
-        spinning.iter().for_each(|spin| count_rounds(b, spin, &cfg, &copies, is_forced))
+        for spin in &spinning {
+            count_rounds(b, spin, &cfg, &copies, |rounds| match lone.get(&spin.header) {
+                Some(&bypass) => leave_on_fault(b, rounds, bypass),
+                None => yield_if_due(b, rounds, pace),
+            });
+        }
     });
     mem2reg(function);
     unify_latches(function);
@@ -79,7 +110,7 @@ fn count_rounds(
     spin: &SpinLoop,
     cfg: &Cfg,
     copies: &FxHashMap<Block, Block>,
-    is_forced: bool,
+    after_round: impl FnOnce(Value),
 ) {
     let location = b.function()[spin.read].location;
     b.set_location(location);
@@ -104,15 +135,26 @@ fn count_rounds(
     redirect(spin.latch, spin.header, again);
     b.switch_to(again);
     b.write(rounds, b.add(b.read(rounds), 1));
-    yield_if_due(b, b.read(rounds), is_forced);
+    after_round(b.read(rounds));
     b.jump(spin.header);
 }
 
-fn yield_if_due(b: &Builder, rounds: Value, is_forced: bool) {
-    let forced = b.bool(is_forced);
-    b.if_then(b.or(b.eq(b.rem_unsigned(rounds, ROUNDS_PER_TURN), 0), forced), || {
-        let is_whole = b.eq(b.group(Group::ActiveLanes, &[]), u32::MAX);
-        let is_stuck = b.ge_unsigned(rounds, ROUNDS_BEFORE_SPLITTING);
-        b.if_then(b.or(b.or(is_whole, is_stuck), forced), || b.emit(Op::Yield, Type::Void, &[]));
+/// The block that the loop waits for may have trapped. An exit here would leave the others at their barrier.
+fn leave_on_fault(b: &Builder, rounds: Value, bypass: Block) {
+    b.if_then(b.eq(b.rem_unsigned(rounds, ROUNDS_BEFORE_SPLITTING), 0), || {
+        b.if_then(has_faulted(b), || b.jump(bypass));
     });
+}
+
+fn yield_if_due(b: &Builder, rounds: Value, pace: Pace) {
+    let pause = || _ = b.emit(Op::Yield, Type::Void, &[]);
+    let every = |period: u32| b.eq(b.rem_unsigned(rounds, period), 0);
+    match pace {
+        Pace::Always => pause(),
+        Pace::Late => b.if_then(every(ROUNDS_BEFORE_SPLITTING), pause),
+        Pace::Soon => b.if_then(every(ROUNDS_PER_TURN), || {
+            let is_whole = b.eq(b.group(Group::ActiveLanes, &[]), u32::MAX);
+            b.if_then(b.or(is_whole, b.ge_unsigned(rounds, ROUNDS_BEFORE_SPLITTING)), pause);
+        }),
+    }
 }

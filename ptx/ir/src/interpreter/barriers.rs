@@ -94,6 +94,13 @@ fn go_on(warp: &mut Warp, votes: u64) {
     warp.is_counted = false;
 }
 
+/// A sub-group that has ended keeps the barrier shut.
+pub(super) fn settle_sub_groups(warps: &mut [Warp]) {
+    if warps.iter().all(|warp| warp.waiting != 0) {
+        warps.iter_mut().for_each(|warp| go_on(warp, 0));
+    }
+}
+
 /// OpenCL wants every work-item at the same instruction.
 fn settle_work_group(warps: &mut [Warp], races: &mut Option<Races>) -> Result<(), Stop> {
     if warps.iter().any(|warp| warp.waiting != warp.alive) {

@@ -30,6 +30,8 @@ pub enum Schedule {
     /// A GPU's, under OpenCL. The 32 lanes of a sub-group reconverge early, but only a barrier
     /// orders their accesses, and lanes that spin hold up the rest of their sub-group.
     SubGroups,
+    /// The same, but a barrier counts sub-groups, wherever each is and whichever of its lanes are active.
+    IndependentSubGroups,
     /// A CPU's, under OpenCL. Each work-item runs alone, up to the next barrier.
     WorkItems,
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use super::barriers::Barriers;
+use super::barriers::{Barriers, settle_sub_groups};
 use super::code::Code;
 use super::execute::execute;
 use super::memory::{GlobalMemory, Memory};
@@ -88,7 +88,9 @@ impl<'a> Machine<'a> {
         global: &mut GlobalMemory,
         races: &mut Option<Races>,
     ) -> Result<(), Stop> {
-        let can_run = |warp: &Warp| warp.alive & !warp.waiting != 0;
+        let waits_whole = self.launch.schedule == Schedule::IndependentSubGroups;
+        let can_run =
+            |warp: &Warp| warp.alive & !warp.waiting != 0 && !(waits_whole && warp.waiting != 0);
         for warp in block.warps.iter_mut().filter(|warp| can_run(warp)) {
             let shared = &mut block.shared;
             let mut memory = Memory {
@@ -104,7 +106,10 @@ impl<'a> Machine<'a> {
                 return Ok(());
             }
         }
-        block.barriers.settle(&mut block.warps, races)?;
+        match waits_whole {
+            true => settle_sub_groups(&mut block.warps),
+            false => block.barriers.settle(&mut block.warps, races)?,
+        }
         if block.warps.iter().any(can_run) {
             return Ok(());
         }
@@ -138,6 +143,9 @@ impl<'a> Machine<'a> {
                 !collectives::resolve(&mut warp.threads, warp.waiting, warp.alive, memory)?;
             if self.steps > self.launch.fuel {
                 return Err(Stop::OutOfFuel);
+            }
+            if self.launch.schedule == Schedule::IndependentSubGroups && warp.waiting != 0 {
+                break;
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ pub enum Level {
     Simt,
     /// On the way from one level to the other.
     Mixed,
-    /// What an emitter can spell. Control flow is reducible, and each loop has one latch.
+    /// What an emitter can spell: warp operations and barriers only in inline PTX. Control flow is reducible, and each loop has one latch.
     OpenCl,
 }
 
@@ -72,6 +72,8 @@ fn is_opencl(function: &Function, value: Value) -> bool {
         | Op::Clock
         | Op::Argument(_)
         | Op::RuntimeCall(_)
+        | Op::Warp(_)
+        | Op::Barrier(_)
         | Op::Group(_)
         | Op::KernelArgument(_)
         | Op::WorkItem(..)

@@ -6,6 +6,8 @@ use fastrand::Rng;
 use super::templates::{ARITHMETIC, JOINT, MEMORY, PAIRED_WARPS, SELECTORS};
 use super::{Feature, Kernel, Scope, Selector, Statement, VARIABLES};
 
+/// Some GPUs run two threads of these in each work-item.
+const LARGE_BLOCKS: [[u32; 3]; 4] = [[1024, 1, 1], [576, 1, 1], [32, 17, 1], [23, 5, 5]];
 const BLOCKS: [[u32; 3]; 12] = [
     [32, 1, 1],
     [64, 1, 1],
@@ -47,7 +49,10 @@ impl Kernel {
         // Each kernel lacks some features, since one rare operation can decide how all of it is built.
         let features = Feature::value_variants().iter().copied().filter(|_| random.u32(..5) < 2);
         let features = features.filter(|feature| !without.contains(feature)).collect();
-        let (blocks, block) = (random.u32(1..=2), pick(&mut random, &BLOCKS));
+        let (blocks, mut block) = (random.u32(1..=2), pick(&mut random, &BLOCKS));
+        if seed % 16 == 3 {
+            block = pick(&mut random, &LARGE_BLOCKS);
+        }
         Self { seed, blocks, block, body: Generator { random, features }.statements(0) }
     }
 }

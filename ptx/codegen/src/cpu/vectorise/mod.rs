@@ -37,28 +37,20 @@ use super::CACHE_LINE;
 use super::local_memory::checked_size;
 use crate::compilation::Compilation;
 use crate::edit::rewrite;
-use crate::legalise::thread_ids::{coordinate, threads_per_block};
+use crate::legalise::thread_ids::{derive_ids, threads_per_block};
 use crate::opt::reg2mem::repair_ssa;
 use matrices::Tiles;
 use phis::Phis;
 
 /// Leaves the thread's number as the only source of its ids, and no parameter at a varying offset.
 pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
+    derive_ids(function, shape);
     rewrite(function, |b, site| {
         let in_parameters = |offset| {
             b.add(b.generic_address(Space::Parameter, b.u32(0)), b.resize_signed(offset, Type::I64))
         };
         let is_fixed = || b.as_constant(site.args[0]).is_some();
         match site.op {
-            Op::Thread(Thread::Id(axis)) => {
-                let size = |axis| {
-                    shape
-                        .size(axis)
-                        .map_or_else(|| b.thread(Thread::BlockSize(axis)), |it| b.u32(it))
-                };
-                let is_outermost = (axis + 1..3).all(|higher| shape.size(higher) == Some(1));
-                Some(coordinate(b, b.thread(Thread::Linear), axis, is_outermost, size))
-            }
             Op::ToGeneric(Space::Parameter) if !is_fixed() => Some(in_parameters(site.args[0])),
             Op::Load(Access { space: Space::Parameter, .. }) if !is_fixed() => {
                 Some(b.load(Access::READ_ONLY, b.ty(site.value), in_parameters(site.args[0])))

@@ -219,6 +219,13 @@ impl Emitter<'_> {
             Op::Atomic(op, access) => return Ok(self.atomic(op, access, ty, &result, &args)),
             Op::Fence { scope, sequential } => return Ok(self.fence(scope, sequential)),
             Op::Group(op) => return Ok(self.group(op, &result, &args)),
+            Op::Warp(op) if self.inline_ptx => {
+                return Ok(collective::warp_in_ptx(op, &result, &args));
+            }
+            Op::Barrier(op) if self.inline_ptx => {
+                let is_counted = self.function.as_constant(instruction.args[1]) != Some(0);
+                return Ok(collective::barrier_in_ptx(op, is_counted, &result, &args));
+            }
             Op::WorkItem(item, axis) => collective::work_item(item, axis),
             Op::Clock => return Ok(self.clock(&result)),
             op => return Err(left_over(op)),

@@ -1,0 +1,72 @@
+//! Lets each warp wait where it is. That serves where all warps reach each barrier together, and on
+//! devices whose sub-groups progress independently.
+//!
+//! ```text
+//! if x: a; barrier; b      if x: a; tell alive; barrier; b
+//! exit                     repeat: barrier; while some warp is alive
+//! ```
+
+use ptx_ir::{Barrier, Builder, Group, Op, Terminator, Value};
+
+use super::meeting::{Meeting, News, outcome};
+use super::{has_barriers, has_votes, has_yields};
+use crate::compilation::Compilation;
+use crate::edit::{build, rewrite};
+use crate::legalise::traps::has_faulted;
+use crate::opt::loops::unify_exits;
+use crate::opt::mem2reg::mem2reg;
+use crate::target::Progress;
+
+pub(crate) fn wait_in_place(compilation: &mut Compilation) {
+    let has_yields = has_yields(compilation);
+    if has_yields {
+        rewrite(&mut compilation.function, |b, site| {
+            (site.op == Op::Yield).then(|| exit_on_fault(b))
+        });
+    }
+    let is_loose = (compilation.has_loose_barriers || has_yields) && has_barriers(compilation);
+    // OpenCL's own votes would take shared memory that the program may need.
+    let has_votes = has_votes(compilation);
+    if compilation.progress() == Progress::Lanes || !is_loose && !has_votes {
+        return;
+    }
+    let meeting = Meeting::new(compilation, has_votes);
+    let function = &mut compilation.function;
+    rewrite(function, |b, site| {
+        let Op::Barrier(barrier) = site.op else { return None };
+        let votes = matches!(barrier, Barrier::Any | Barrier::Count);
+        meeting.start_round(b);
+        if is_loose {
+            meeting.tell(b, News::Alive);
+        }
+        if votes {
+            meeting.vote(b, site.args[2]);
+        }
+        let passed = b.group(Group::Barrier, &[]);
+        Some(if votes { outcome(b, b.ty(site.value), meeting.count_votes(b)) } else { passed })
+    });
+    unify_exits(function);
+    for exit in function.exits().into_iter().filter(|_| is_loose) {
+        build(function, |b| {
+            b.switch_to(exit);
+            b.function_mut()[exit].terminator = Terminator::Open;
+            b.repeat_while(|| {
+                meeting.start_round(b);
+                if has_votes {
+                    meeting.vote(b, b.bool(false));
+                }
+                b.group(Group::Barrier, &[]);
+                meeting.has_heard(b, News::Alive)
+            });
+            b.terminate(Terminator::Exit);
+        });
+    }
+    mem2reg(function);
+}
+
+/// The thread that a spin loop waits for may have trapped.
+fn exit_on_fault(b: &Builder) -> Value {
+    let faulted = has_faulted(b);
+    b.if_then(faulted, || b.terminate(Terminator::Exit));
+    faulted
+}
