@@ -4,7 +4,7 @@ use ptx_ir::{Error, Function, Op, analysis};
 
 use crate::compilation::Compilation;
 use crate::cpu::{
-    inductions, lane_loops, local_memory, small_vectors, vectorise, warp_loop, width,
+    inductions, lane_loops, local_memory, small_vectors, strip_mine, vectorise, warp_loop, width,
 };
 use crate::legalise::{
     accesses, addresses, arguments, bounds_checks, calls, canonical, frames, operations, shared,
@@ -98,6 +98,7 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "split-vectors" if is_one_item(c) => small_vectors::split_vectors(&mut c.function),
     "vectorise" if is_one_item(c) => vectorise::vectorise(c)?,
     "canonicalise" if is_one_item(c) => loops::canonicalise(&mut c.function),
+    "strip-mine" if is_one_item(c) && c.target.takes_vectors() => strip_mine::strip_mine(c)?,
     "warp-loop" if is_one_item(c) => warp_loop::loop_over_warps(c)?,
     "lane-loops" if is_one_item(c) && !c.target.takes_vectors() => lane_loops::scalarise(c)?,
     "sub-group-loop" if gpu::needs_warp_loop(c) => gpu::warp_loop::loop_over_warps(c),

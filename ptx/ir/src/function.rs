@@ -181,6 +181,13 @@ impl Function {
         })
     }
 
+    /// For each value, how many instructions and terminators use it.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.instructions.len()];
+        self.uses().for_each(|(value, _)| counts[value.index()] += 1);
+        counts
+    }
+
     /// The blocks that end the thread.
     pub fn exits(&self) -> Vec<Block> {
         self.block_ids().filter(|&it| self[it].terminator == Terminator::Exit).collect()

@@ -194,6 +194,7 @@ fn describe(device: &Properties, intel: bool, nvidia: bool) -> target::Propertie
     it.exact_division_option = device.exact_division_option;
     it.host_atomics = device.host_atomics;
     it.has_fma = std::arch::is_x86_feature_detected!("fma");
+    it.has_avx512 = std::arch::is_x86_feature_detected!("avx512f");
     it
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod inductions;
 pub(crate) mod lane_loops;
 pub(crate) mod local_memory;
 pub(crate) mod small_vectors;
+pub(crate) mod strip_mine;
 pub(crate) mod vectorise;
 pub(crate) mod warp_loop;
 pub(crate) mod width;

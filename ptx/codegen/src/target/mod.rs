@@ -125,6 +125,8 @@ pub(crate) struct Tuning {
     /// The compiler takes LLVM's intrinsics by name. They beat OpenCL's functions in a branch,
     /// where it masks each operand of each call.
     pub(crate) llvm_intrinsics: bool,
+    /// The size of a CPU's vector registers.
+    pub(crate) vector_bytes: u32,
 }
 
 impl Target {

@@ -45,6 +45,7 @@ pub struct Properties {
     pub host_atomics: bool,
     /// For a CPU: it has an instruction for a fused multiply-add.
     pub has_fma: bool,
+    pub has_avx512: bool,
 }
 
 impl Properties {
@@ -138,6 +139,7 @@ impl Target {
                 lane_hints: device.is_intel_cpu(),
                 // Without the instruction, LLVM would call a library that the runtime does not link.
                 llvm_intrinsics: device.is_intel_cpu() && device.has_fma,
+                vector_bytes: if device.is_cpu && device.has_avx512 { 64 } else { 32 },
             },
             workarounds: Workaround::ALL.into_iter().filter(|it| it.affects(device)).collect(),
         }

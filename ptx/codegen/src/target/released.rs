@@ -130,6 +130,7 @@ impl From<&Target> for super::Target {
                 vectorising_cpu: flat.vectorising_cpu,
                 lane_hints: flat.lane_hints,
                 llvm_intrinsics: flat.llvm_intrinsics,
+                vector_bytes: 32,
             },
             workarounds: workarounds.into_iter().filter(|it| it.1).map(|it| it.0).collect(),
         }

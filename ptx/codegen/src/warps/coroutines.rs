@@ -19,8 +19,8 @@ use super::plan::{Plan, is_simultaneous};
 use super::routes::Routes;
 use super::scheduler::Scheduler;
 use super::spill::{self, LocalMemory, Point};
-use super::versioning;
 use super::words::{broadcast_first, from_bits, shuffled, to_bits};
+use super::{versioning, yields};
 use crate::compilation::Compilation;
 use crate::edit::{build, copy_blocks, rewrite};
 use crate::interface::Form;
@@ -47,7 +47,7 @@ pub(crate) fn suspend(compilation: &mut Compilation) {
     let alive = versioning::add_untested_copies(function, &plan.regions);
     broadcast_loads(function, &plan);
     if !plan.is_coroutine {
-        return;
+        return yields::drop_tests_of_wholeness(function);
     }
     let tests = insert_tests(function, &plan, alive);
     let points = spill::isolate_points(function, |value, _| {

@@ -13,18 +13,19 @@
 //! A short loop runs its first rounds in a copy, whose values need not survive a yield.
 
 use ptx_ir::analysis::{Cfg, Loops, SpinLoop, spin_loops};
-use ptx_ir::{Block, Builder, Error, Group, Op, Space, Type, Value};
+use ptx_ir::{Block, Builder, Comparison, Error, Function, Group, Op, Space, Type, Value};
 
 use rustc_hash::FxHashMap;
 
 use super::lone_spinners::find_lone_spinners;
 use super::versioning::copy_regions;
 use crate::compilation::Compilation;
-use crate::edit::build;
+use crate::edit::{build, rewrite};
 use crate::legalise::traps::has_faulted;
 use crate::opt::loops::unify_latches;
 use crate::opt::mem2reg::mem2reg;
 use crate::opt::reg2mem::reg2mem;
+use crate::opt::simplify;
 use crate::target::{Progress, Workaround};
 
 const ROUNDS_PER_TURN: u32 = 16;
@@ -156,5 +157,18 @@ fn yield_if_due(b: &Builder, rounds: Value, pace: Pace) {
             let is_whole = b.eq(b.group(Group::ActiveLanes, &[]), u32::MAX);
             b.if_then(b.or(is_whole, b.ge_unsigned(rounds, ROUNDS_BEFORE_SPLITTING)), pause);
         }),
+    }
+}
+
+/// Where no yield can split a warp, this leaves a kernel free to run at any width. The program's own
+/// `activemask` is still a warp operation.
+pub(super) fn drop_tests_of_wholeness(function: &mut Function) {
+    if function.contains(|op| op == Op::Yield) {
+        rewrite(function, |b, site| {
+            let is_test = site.op == Op::Compare(Comparison::Equal)
+                && b.op(site.args[0]) == Op::Group(Group::ActiveLanes);
+            is_test.then(|| b.bool(true))
+        });
+        simplify(function);
     }
 }

@@ -25,6 +25,7 @@ pub(super) const ARITHMETIC: &[&str] = &[
     "add.s32 %t0, $a, $b; cvt.<s64.s32|u64.u32> %w0, %t0; mad.lo.s64 %w0, %w0, $s, 5; mov.b64 {%t0, %t1}, %w0; add.s32 $d, %t0, %t1;",
     "mul.wide.<s32|u32> %w0, $a, $b; shr.s64 %w0, %w0, $s; cvt.u32.u64 $d, %w0;",
     "mov.b32 %t0, $a; cvt.<rn|rz|rp>.f32.s32 %f0, %t0; fma.rn.f32 %f0, %f0, 0f3e99999a, %f0; cvt.rzi.s32.f32 $d, %f0;",
+    "and.b32 %t0, $a, 0x81ffffff; mov.b32 %f0, %t0; <mul.ftz.f32 %f0, %f0, 0f3f000000|fma.rn.ftz.f32 %f0, %f0, 0fbf400000, %f0|add.ftz.f32 %f0, %f0, 0f80800001>; mov.b32 $d, %f0;",
     "and.b32 %t0, $a, 1023; cvt.rn.f16.u32 %h0, %t0; <add.rn|mul.rn>.f16 %h1, %h0, %h0; cvt.f32.f16 %f0, %h1; cvt.rni.s32.f32 $d, %f0;",
 ];
 
@@ -33,8 +34,12 @@ pub(super) const MEMORY: &[&str] = &[
     "and.b32 %t0, $a, 4095; mad.wide.u32 %w0, %t0, 4, %in; ld.global.<u32|s16|u8|nc.u32|s8> $d, [%w0];",
     "mad.wide.u32 %w0, %gid, <1|2>, %in; ld.global.<s8|u16> $d, [%w0];",
     "sub.s32 %t0, %id, $s; setp.ge.u32 %q0, %id, $s; mad.wide.u32 %w0, %t0, 4, %in; @%q0 ld.global.u32 $d, [%w0];",
-    "sub.s32 %t0, 2000, %gid; mad.wide.s32 %w0, %t0, 4, %in; ld.global.u32 $d, [%w0];",
+    "sub.s32 %t0, 4000, %gid; mad.wide.s32 %w0, %t0, 4, %in; ld.global.u32 $d, [%w0];",
     "mad.wide.u32 %w0, <%gid|%lane|%warp>, 16, %in; ld.global.v4.u32 {%t0, %t1, %t2, %t3}, [%w0]; xor.b32 %t0, %t0, %t3; mad.lo.s32 $d, %t1, %t2, %t0;",
+    "shr.u32 %t0, %gid, 2; and.b32 %t1, %gid, 3; mad.wide.u32 %w0, %t0, <34|18|36>, %in; mad.wide.u32 %w0, %t1, 8, %w0; ld.global.v2.u8 {%h0, %h1}, [%w0]; ld.global.u16 %t0, [%w0+2]; ld.global.s16 %t1, [%w0+4]; ld.global.u16 %t2, [%w0+6]; ld.global.u16 %t3, [%w0+8]; mad.lo.s32 %t0, %t0, 65537, %t1; mad.lo.s32 %t0, %t0, %t2, %t3; cvt.u32.u16 %t1, %h1; add.s32 $d, %t0, %t1;",
+    "mad.wide.u32 %w0, <%gid|%x|%lane>, <12|20|4|8>, %in; ld.global.u32 %t0, [%w0+4]; ld.global.u32 %t1, [%w0]; ld.global.u32 %t2, [%w0+8]; mad.lo.s32 $d, %t0, %t1, %t2;",
+    "and.b32 %t0, $u, 31; shr.u32 %t1, %id, <2|3>; and.b32 %t2, %id, <3|7>; mul.wide.u32 %w0, %t0, %t1; mad.lo.s64 %w0, %w0, 4, %in; mad.wide.u32 %w0, %t2, 4, %w0; ld.global.u32 $d, [%w0];",
+    "and.b32 %t0, $a, 4095; mad.wide.u32 %w0, <%t0|%gid|%warp>, 4, %in; ld.<volatile.global|global.cg>.<u32|u32|u32|s16|u8> $d, [%w0];",
     "mov.b32 %t0, $a; st.global.<u32|u16|u8> [%own+<0|4|8|12>], %t0;",
     "mov.b32 %t0, $a; mov.b32 %t1, $b; st.global.v2.u32 [%own+<0|8>], {%t0, %t1};",
     "ld.global.u32 $d, [%own+<0|4|8|12>];",
@@ -140,6 +145,11 @@ pub(super) const JOINT: &[(Feature, Scope, &str)] = &[
         Feature::LockStep,
         Scope::Warp,
         "bar.warp.sync -1; mov.b32 %t0, $a; st.shared.u32 [%slot+LANES], %t0; xor.b32 %t0, %id, $s; setp.lt.u32 %q0, %t0, THREADS; mad.lo.s32 %t0, %t0, 4, %slots; @%q0 ld.shared.u32 $d, [%t0+LANES]; st.shared.u32 [%slot+LANES], $d;",
+    ),
+    (
+        Feature::Waits,
+        Scope::Block,
+        "add.s32 %round, %round, 1; and.b32 %t0, %id, -32; add.s32 %t0, %t0, <32|-32|64>; setp.lt.u32 %q0, %t0, THREADS; @!%q0 bra B#; mad.lo.s32 %t0, %t0, 4, %slots; A#: ld.volatile.shared.u32 %t1, [%t0+FLAGS]; setp.lt.u32 %q0, %t1, %round; @%q0 bra A#; B#: st.volatile.shared.u32 [%slot+FLAGS], %round;",
     ),
     (
         Feature::Waits,

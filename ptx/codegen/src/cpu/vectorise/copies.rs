@@ -1,18 +1,11 @@
 //! Copies of several elements between global and shared memory, lane by lane. A load and a store of their
 //! own would take the lanes' elements apart into vectors, only to put them together again.
 
-use ptx_ir::{Function, Op, Space, Type, Value};
+use ptx_ir::{Op, Space, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Vectoriser;
 use super::memory::within_block;
-
-/// For each value, how many instructions and terminators use it.
-pub(super) fn count_uses(function: &Function) -> Vec<u32> {
-    let mut counts = vec![0; function.instructions.len()];
-    function.uses().for_each(|(value, _)| counts[value.index()] += 1);
-    counts
-}
 
 impl Vectoriser<'_> {
     /// For each store that only passes on what a load of the same block read, that load.

@@ -85,7 +85,7 @@ pub(crate) fn vectorise(compilation: &mut Compilation) -> Result<(), Error> {
         scratch_used: Cell::new(0),
         run_lengths: vec![1; source.instructions.len()],
         readers: readers(source),
-        use_counts: copies::count_uses(source),
+        use_counts: source.use_counts(),
         has_loose_loads: compilation.target.takes_vectors(),
         tiles: RefCell::new(Tiles::at(tiles_start)),
         shared_bytes: match compilation.has_dynamic_shared {
