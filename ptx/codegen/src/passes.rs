@@ -89,6 +89,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "yields" => yields::insert_yields(c)?,
     "lock-step" if !c.is_alone() => lock_step::order_accesses(&mut c.function, c.variant.shape()),
     "suspend" => coroutines::suspend(c),
+    "layouts" if c.target.features.matrix_units =>
+        gpu::layouts::cancel_rearrangements(&mut c.function, c.variant.shape(), c.is_coroutine),
     "warp-operations" => { let is_native = c.waits_natively(); native::lower_warp_ops(&mut c.function, c.variant.shape(), is_native) },
     "legalise" => operations::legalise(&mut c.function, c.target),
     "vector-width" => width::choose_width(c),

@@ -4,7 +4,7 @@
 //! All operands lie in the frame, as a run of registers that have a word for each lane. The sums keep
 //! their layout. In it a quad of lanes shares a row of one factor, and needs four columns of the other.
 
-use ptx_ir::matrix::{Axis, Element, Mma, MmaForm, Role, Shape};
+use ptx_ir::matrix::{Axis, Element, Role, Shape};
 use ptx_ir::{
     Access, Builder, Conversion, Op, Rounding, Semantics, Space, Type, Value, VectorOp, WARP_SIZE,
 };
@@ -17,12 +17,6 @@ const QUAD: u32 = 4;
 /// Volatile loads become operands of the instructions that use them. Otherwise LLVM keeps the factors
 /// in registers, and spills the sums.
 const ONCE: Access = Access { space: Space::Local, semantics: Semantics::Volatile };
-
-pub(super) fn has_routine(mma: Mma) -> bool {
-    use Element::{Bf16, F16, S8, Tf32, U8};
-    mma.form == MmaForm::Dense
-        && [mma.a, mma.b].iter().all(|it| matches!(it, F16 | Bf16 | Tf32 | S8 | U8))
-}
 
 fn load(b: &Builder, element: Type, lanes: u32, address: Value) -> Value {
     let access = if lanes == QUAD { LOCAL } else { ONCE };

@@ -35,7 +35,7 @@ pub(crate) fn expand_matrices(function: &mut Function, target: &Target) {
         function,
         |op| matches!(op, Op::Matrix(_)),
         |b, site| match site.op {
-            Op::Matrix(op) => Some(matrix::expand(b, op, &site.args, target.takes_vectors())),
+            Op::Matrix(op) => Some(matrix::expand(b, op, &site.args, target)),
             _ => None,
         },
     );

@@ -1,6 +1,7 @@
 //! A warp as a sub-group.
 
 pub(crate) mod in_place;
+pub(crate) mod layouts;
 mod meeting;
 pub(crate) mod warp_loop;
 

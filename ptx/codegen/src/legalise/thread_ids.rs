@@ -48,11 +48,8 @@ pub(crate) fn derive_ids(function: &mut Function, shape: BlockShape) {
 }
 
 pub(crate) fn is_subgroup_op(op: Op) -> bool {
-    matches!(
-        op,
-        Op::Group(Group::SubgroupBarrier | Group::Shuffle | Group::Ballot | Group::ActiveLanes)
-            | Op::Warp(_)
-    )
+    matches!(op, Op::Group(_) | Op::Warp(_))
+        && !matches!(op, Op::Group(Group::Barrier | Group::Any | Group::Sum))
 }
 
 pub(crate) fn place_threads(compilation: &mut Compilation) {

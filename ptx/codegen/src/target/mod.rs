@@ -108,6 +108,10 @@ pub struct Features {
     pub(crate) bit_instructions: bool,
     /// `SPV_KHR_integer_dot_product`.
     pub(crate) dot_product: bool,
+    /// Intel's `dpas` with 16 columns, which a sub-group of 32 can use.
+    pub(crate) matrix_units: bool,
+    /// `cl_khr_fp16`, with subnormals and a fused multiply-add.
+    pub(crate) half_arithmetic: bool,
     /// `cl_khr_kernel_clock`.
     pub(crate) clock: bool,
     /// The compiler takes the option that makes division and square root exact.
@@ -190,6 +194,8 @@ impl Target {
         if self.language != Language::SpirV {
             features.bit_instructions = false;
             features.dot_product = false;
+            features.matrix_units = false;
+            features.half_arithmetic = false;
             if features.caches == Caches::Controlled {
                 features.caches = Caches::Unknown;
             }

@@ -108,6 +108,13 @@ impl Properties {
             native_math: is_nvidia || is_intel_gpu,
             bit_instructions: is_intel_gpu && self.has("cl_khr_extended_bit_ops"),
             dot_product: is_intel_gpu && self.has("cl_khr_integer_dot_product"),
+            // Older units have 8 columns and need a sub-group of 8. They lack this format.
+            matrix_units: has_warps
+                && is_intel_gpu
+                && self.has("cl_intel_subgroup_matrix_multiply_accumulate_tf32"),
+            half_arithmetic: is_intel_gpu
+                && self.has("cl_khr_fp16")
+                && !self.has_old_intel_driver(),
             clock: is_nvidia || self.has("cl_khr_kernel_clock"),
             // Intel's compiler takes it even for Xe-LP, which does not report it.
             exact_division_option: is_nvidia || is_intel_gpu || self.exact_division_option,

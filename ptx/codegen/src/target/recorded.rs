@@ -2,8 +2,9 @@
 
 use super::{Properties, Vendor};
 
-const INTEL_GPU: &str = "cl_khr_extended_bit_ops cl_khr_integer_dot_product";
+const INTEL_GPU: &str = "cl_khr_extended_bit_ops cl_khr_integer_dot_product cl_khr_fp16";
 const XE_HPG: &str = "cl_intel_create_buffer_with_properties";
+const XE2: &str = "cl_intel_subgroup_matrix_multiply_accumulate_tf32";
 const FP64: &str = "cl_khr_fp64";
 
 impl Properties {
@@ -41,6 +42,7 @@ impl Properties {
             ..tgllp.clone()
         };
         let bmg = Self {
+            extensions: [INTEL_GPU, XE_HPG, XE2, FP64].join(" "),
             sub_group_sizes: vec![16, 32],
             independent_sub_groups: true,
             local_bytes: 128 << 10,

@@ -124,6 +124,8 @@ impl From<&Target> for super::Target {
                 bit_instructions: flat.bit_instructions,
                 dot_product: flat.dot_product,
                 clock: flat.clock,
+                matrix_units: false,
+                half_arithmetic: false,
                 exact_division_option: flat.exact_division_option,
             },
             tuning: Tuning {

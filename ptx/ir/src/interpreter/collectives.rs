@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::memory::Memory;
 use super::thread::Thread;
-use super::{JUNK, Stop, lanes_in, matrices};
+use super::{JUNK, Stop, lanes_in, matrices, systolic};
 use crate::{Group, Op, Type, Warp, evaluate};
 
 pub(super) fn op_of(thread: &Thread) -> Option<Op> {
@@ -53,11 +53,18 @@ pub(super) fn perform(
     lanes: u32,
     memory: &mut Memory,
 ) -> Result<(), Stop> {
-    if let Op::Matrix(op) = op {
-        if lanes != u32::MAX {
+    let needs_all =
+        matches!(op, Op::Matrix(_) | Op::Group(Group::Rearrange(_) | Group::Systolic { .. }));
+    match op {
+        _ if needs_all && lanes != u32::MAX => {
             return Err(Stop::Undefined("a matrix operation by a part of a warp".into()));
         }
-        return matrices::perform(op, threads, memory);
+        Op::Matrix(op) => return matrices::perform(op, threads, memory),
+        Op::Group(op) if needs_all => {
+            systolic::perform(op, threads);
+            return Ok(());
+        }
+        _ => {}
     }
     let mut args: [SmallVec<[u64; 4]>; 32] = Default::default();
     lanes_in(lanes).for_each(|lane| args[lane] = args_of(&threads[lane]));

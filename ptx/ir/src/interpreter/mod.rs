@@ -12,6 +12,7 @@ mod matrices;
 mod memory;
 mod races;
 mod scheduler;
+mod systolic;
 mod thread;
 mod vectors;
 

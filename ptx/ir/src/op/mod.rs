@@ -177,7 +177,9 @@ impl Op {
     pub fn has_side_effects(self) -> bool {
         match self {
             Self::Load(access) => access.is_racy(),
-            Self::Group(Group::Shuffle | Group::Ballot | Group::ActiveLanes) => false,
+            Self::Group(op) => {
+                matches!(op, Group::Barrier | Group::Any | Group::Sum | Group::SubgroupBarrier)
+            }
             Self::Vector(op) => matches!(op, VectorOp::Store(_)),
             Self::Texture(texture) => texture.action.is_on_surface(),
             Self::MBarrier(op) => !matches!(op, MBarrier::TokenParity | MBarrier::TokenPending),
@@ -191,8 +193,7 @@ impl Op {
             | Self::RuntimeCall(_)
             | Self::Warp(_)
             | Self::Barrier(_)
-            | Self::Yield
-            | Self::Group(_) => true,
+            | Self::Yield => true,
             _ => false,
         }
     }

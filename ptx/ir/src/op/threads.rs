@@ -1,6 +1,7 @@
 //! A thread's place in a launch, and the operations that threads do together.
 
 use super::Binary;
+use crate::matrix::Element;
 
 /// A thread's place in the launch, as an `I32`. Axes go from 0 to 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +60,43 @@ pub enum Group {
     /// `[mask, predicate]`
     Ballot,
     ActiveLanes,
+    /// `[vector]`, by a whole sub-group of 32, which holds it element after element.
+    Rearrange(BitOrder),
+    /// `[rows, columns, sums]`, by a whole sub-group of 32: Intel's `dpas`, which gives 8 rows of 16 sums.
+    /// Each of 8 rows has 8 words. The 16 columns hold one word each for each of those.
+    Systolic {
+        rows: Element,
+        columns: Element,
+    },
+}
+
+/// Where each 16 bits of a result come from. Bit `i` of their position is bit `self.0[i]` of that in the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BitOrder(pub [u8; 8]);
+
+impl BitOrder {
+    pub const UNCHANGED: Self = Self([0, 1, 2, 3, 4, 5, 6, 7]);
+
+    /// Takes the names of the bits of a position, from the lowest.
+    pub fn between<T: PartialEq>(source: &[T], result: &[T]) -> Self {
+        let mut order = Self::UNCHANGED;
+        for (bit, name) in order.0.iter_mut().zip(result) {
+            *bit = source.iter().take_while(|it| *it != name).count() as u8;
+        }
+        order
+    }
+
+    pub fn inverse(self) -> Self {
+        Self::between(&self.0, &Self::UNCHANGED.0)
+    }
+
+    pub fn then(self, later: Self) -> Self {
+        Self(later.0.map(|bit| self.0[usize::from(bit)]))
+    }
+
+    pub fn source_of(self, position: usize) -> usize {
+        self.0.iter().enumerate().map(|(bit, from)| (position >> bit & 1) << from).sum()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -62,6 +62,17 @@ macro_rules! numbers {
 }
 numbers!(u8, u16, u32, u64);
 
+impl Mnemonic for BitOrder {
+    fn print(&self, _: &str, words: &mut Vec<String>) {
+        words.push(self.0.map(|bit| bit.to_string()).concat());
+    }
+
+    fn parse(_: &str, words: &mut &[&str]) -> Option<Self> {
+        let digits = words.split_off_first()?.chars().map(|it| it.to_digit(8).map(|it| it as u8));
+        Some(Self(digits.collect::<Option<Vec<u8>>>()?.try_into().ok()?))
+    }
+}
+
 macro_rules! handles {
     ($($ty:ty),*) => {$(
         impl Mnemonic for $ty {
@@ -225,6 +236,7 @@ enumerations! {
     Group {
         "barrier" Barrier, "any" Any, "sum" Sum, "subgroup_barrier" SubgroupBarrier,
         "shuffle" Shuffle, "ballot" Ballot, "active_lanes" ActiveLanes,
+        "rearrange" Rearrange(order), "systolic" Systolic { rows, columns },
     }
     WorkItem { "local_id" LocalId, "group_id" GroupId, "group_count" GroupCount }
     Matrix {

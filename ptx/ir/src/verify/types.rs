@@ -99,6 +99,13 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
         Op::Barrier(Barrier::Sync | Barrier::Arrive) => signature(&[I32, I32, Bool], Void),
         Op::Barrier(Barrier::Count) => signature(&[I32, I32, Bool], I32),
         Op::Barrier(Barrier::Any) => signature(&[I32, I32, Bool], Bool),
+        Op::Group(Group::Rearrange(_)) => {
+            matches!(args, &[from] if from.bits() == ty.bits()) && matches!(ty.bits(), 64 | 128)
+        }
+        Op::Group(Group::Systolic { .. }) => {
+            let words = Type::vector(I32, 4);
+            matches!(args, &[rows, columns, sums] if rows.bits() == 64 && [columns, sums, ty] == [words; 3])
+        }
         Op::Group(Group::Any) => signature(&[Bool], Bool),
         Op::Group(Group::Sum) => signature(&[I32], I32),
         Op::KernelArgument(_) => args.is_empty(),

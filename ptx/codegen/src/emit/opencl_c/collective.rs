@@ -36,7 +36,7 @@ impl Emitter<'_> {
             Group::Sum => format!("work_group_reduce_add({})", args[0]),
             Group::Shuffle => format!("sub_group_shuffle({}, {})", args[1], args[2]),
             Group::Ballot => format!("sub_group_ballot({}).x", args[1]),
-            Group::ActiveLanes => "sub_group_ballot(1).x".into(),
+            _ => "sub_group_ballot(1).x".into(),
         })
     }
 }
@@ -51,7 +51,7 @@ fn group_in_ptx(op: Group, result: &str, args: &[String]) -> Code {
         }
         Group::Shuffle => "shfl.sync.idx.b32 %0, %2, %3, 31, %1;",
         Group::Ballot => "{ .reg .pred p; setp.ne.u32 p, %2, 0; vote.sync.ballot.b32 %0, p, %1; }",
-        Group::ActiveLanes => "activemask.b32 %0;",
+        _ => "activemask.b32 %0;",
     };
     with_words(ptx, Some(result), args)
 }

@@ -6,7 +6,7 @@ mod arithmetic;
 mod collective;
 mod memory;
 
-use ptx_ir::{Block, Error, Function, Op, Terminator, Type, Unary, Value};
+use ptx_ir::{Block, Error, Function, Group, Op, Terminator, Type, Unary, Value};
 
 use super::left_over;
 use crate::compilation::{ARENA_ALIGN, Finished, SharedMemory};
@@ -218,6 +218,9 @@ impl Emitter<'_> {
             }
             Op::Atomic(op, access) => return Ok(self.atomic(op, access, ty, &result, &args)),
             Op::Fence { scope, sequential } => return Ok(self.fence(scope, sequential)),
+            Op::Group(Group::Rearrange(_) | Group::Systolic { .. }) => {
+                return Err(left_over(instruction.op));
+            }
             Op::Group(op) => return Ok(self.group(op, &result, &args)),
             Op::Warp(op) if self.inline_ptx => {
                 return Ok(collective::warp_in_ptx(op, &result, &args));

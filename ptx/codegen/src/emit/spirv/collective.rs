@@ -55,6 +55,8 @@ impl Emitter<'_> {
                     &[scope, GroupOperation::Reduce as u32, args[0]],
                 );
             }
+            Group::Rearrange(order) => self.rearrange(value, order, args[0]),
+            Group::Systolic { rows, columns } => self.systolic(value, rows, columns, args),
             Group::Shuffle => {
                 self.module.require(Capability::GroupNonUniformShuffle);
                 self.define(value, Spv::GroupNonUniformShuffle, &[scope, args[1], args[2]]);

@@ -5,6 +5,7 @@ mod collective;
 mod flush_mode;
 mod memory;
 mod module;
+mod systolic;
 mod uncached;
 mod vectors;
 

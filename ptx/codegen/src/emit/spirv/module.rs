@@ -177,6 +177,27 @@ impl Module {
         id
     }
 
+    /// Inline assembly that the compiler must leave where it is.
+    pub(super) fn assembly(
+        &mut self,
+        text: &str,
+        constraints: &str,
+        result: Type,
+        parameters: &[Type],
+    ) -> Id {
+        self.extend("SPV_INTEL_inline_assembly", Capability::AsmINTEL);
+        let types: Vec<Id> = [result].iter().chain(parameters).map(|&ty| self.ty(ty)).collect();
+        let signature = self.declare(Op::TypeFunction, &types);
+        let target = self.declare(Op::AsmTargetINTEL, &string("spir64-unknown-unknown"));
+        let (operands, known) =
+            ([vec![signature, target], string(text), string(constraints)].concat(), self.last_id);
+        let id = self.declare_after(Op::AsmINTEL, &types[..1], &operands);
+        if id > known {
+            self.decorate(id, Decoration::SideEffectsINTEL, &[]);
+        }
+        id
+    }
+
     /// Appends an instruction that has a result.
     pub(super) fn emit(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let id = self.id();

@@ -1,21 +1,37 @@
-//! Matrix operations as shuffles and ordinary arithmetic.
+//! Matrix operations as shuffles and ordinary arithmetic, where a target has nothing better.
 
 mod fragment;
 mod product;
+mod systolic;
 mod transfer;
 
-use ptx_ir::matrix::Matrix;
+use ptx_ir::matrix::{Element, Matrix, Mma, MmaForm};
 use ptx_ir::{Builder, Value, Warp};
 
-use super::matrix_routines::has_routine;
+use crate::target::Target;
 
-/// Returns the operation's results. `for_vectors` says that a warp will be a CPU's explicit vectors.
-pub(super) fn expand(b: &Builder, op: Matrix, args: &[Value], for_vectors: bool) -> Vec<Value> {
+/// The products that have a routine on a CPU, and run on Intel's matrix units.
+fn is_common(mma: Mma) -> bool {
+    use Element::{Bf16, F16, S8, Tf32, U8};
+    mma.form == MmaForm::Dense
+        && [mma.a, mma.b].iter().all(|it| matches!(it, F16 | Bf16 | Tf32 | S8 | U8))
+}
+
+/// Returns the operation's results.
+pub(super) fn expand(b: &Builder, op: Matrix, args: &[Value], target: &Target) -> Vec<Value> {
+    let (for_vectors, for_units) = (target.takes_vectors(), target.features.matrix_units);
     if matches!(op, Matrix::Mma(_) | Matrix::Transpose) {
         b.warp(Warp::Align { orders_memory: false }, &[]);
     }
     match op {
-        Matrix::Mma(mma) if for_vectors && has_routine(mma) => {
+        Matrix::Mma(mma) if for_units && is_common(mma) => systolic::multiply(b, mma, args),
+        Matrix::Load(tile) if for_units && systolic::loads_whole_lines(tile) => {
+            systolic::load_lines(b, tile, args[0], args[1])
+        }
+        Matrix::LoadRows { count: 4, transposed } if for_units => {
+            systolic::load_four_squares(b, args[0], transposed)
+        }
+        Matrix::Mma(mma) if for_vectors && is_common(mma) => {
             product::multiply_in_singles(b, mma, args)
         }
         Matrix::Mma(mma) => product::multiply(b, mma, args),

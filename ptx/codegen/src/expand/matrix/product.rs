@@ -138,7 +138,7 @@ fn accumulate(b: &Builder, mma: Mma, sum: Value, x: Value, y: Value) -> Value {
     }
 }
 
-fn add_integers(b: &Builder, mma: Mma, products: Value, addend: Value) -> Value {
+pub(super) fn add_integers(b: &Builder, mma: Mma, products: Value, addend: Value) -> Value {
     let scalings = [mma.a, mma.b].into_iter().filter(|&it| it == Element::S4).count();
     let products = b.shr_signed(products, 4 * scalings as u32);
     if !mma.saturate {
@@ -149,7 +149,7 @@ fn add_integers(b: &Builder, mma: Mma, products: Value, addend: Value) -> Value 
 }
 
 /// The element in the low bits of a register, as an `F32`, an `F64` or an `I32`.
-fn number(b: &Builder, element: Element, register: Value) -> Value {
+pub(super) fn number(b: &Builder, element: Element, register: Value) -> Value {
     match (element, element.format()) {
         (_, Some(format)) => format.widen(b, register),
         (Element::F32, _) => b.bitcast(register, Type::F32),

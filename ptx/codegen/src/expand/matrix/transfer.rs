@@ -8,7 +8,7 @@ use ptx_ir::{Access, Builder, Space, Type, Value, Warp};
 
 use super::fragment::{Fragment, Source, coordinate, locate, shuffle};
 
-fn synchronise(b: &Builder) {
+pub(super) fn synchronise(b: &Builder) {
     b.warp(Warp::Align { orders_memory: true }, &[]);
 }
 
