@@ -1,89 +1,91 @@
 #!/usr/bin/env python3
-"""Compiles each workload and its twin for Intel's GPUs, and compares the machine code."""
+"""Runs each workload and its twin on emulated GPUs, and compares what they execute.
+
+The counts say nothing of time on Intel's hardware.
+"""
 
 import argparse
 import json
+import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).absolute().parent.parent))
-
-from gpu_check.binaries import Code, count_instructions, read_code
 from host import WORKLOADS, run
 from measure import totals
-from workload import BenchError, load_case
+from side import OPENCL, Side
+from workload import BenchError
 
-TARGETS = ("dg2", "bmg")
-COLUMNS = "{:<14}{:>13}{:>7}{:>8}{:>7}{:>6}{:>14}{:>6}  {}"
+# The emulator has no samplers, which this twin needs.
+WITHOUT_TWIN = {"resample"}
+# CUDA promises these, so the driver builds with them too.
+TWIN_OPTIONS = b" -cl-intel-greater-than-4GB-buffer-required -cl-fp32-correctly-rounded-divide-sqrt"
+COLUMNS = "{:<14}{:>13}{:>11}{:>7}{:>10}{:>9}{:>6}{:>5}{:>9}{:>8}{:>7}"
+HEADINGS = "instructions", "twin", "ratio", "messages", "twin", "SIMD", "twin", "scratch", "dpas", "twin"
 
 
 @dataclass(frozen=True)
-class Binary:
+class Counts:
     instructions: int
-    code: Code
+    messages: int
+    simd: int
+    scratch: int
+    dpas: int
 
 
-@dataclass(frozen=True)
-class Compiler:
-    zluda: Path
-    ocloc: Path
-    target: str
-    folder: Path
-
-    def both(self, definition: Path) -> tuple[Binary, Binary]:
-        """Ours and the twin, which gets the options that the driver gives to ours."""
-        spirv = self.folder / "kernel.spv"
-        block = ",".join(map(str, load_case(definition, "cpu", 0).block))
-        choices = "--target", self.target, "--block", block, "--json", "-o", spirv
-        report = run(self.zluda, "translate", definition.with_suffix(".ptx"), *choices)
-        options = json.loads(report.stdout)["kernels"][0]["build_options"]
-        ours = self._compile(spirv, "cuda_kernel", "-spirv_input", "-options", options)
-        twin = self._compile(definition.with_suffix(".cl"), definition.stem, "-options", options)
-        return ours, twin
-
-    def _compile(self, source: Path, kernel: str, *options: str) -> Binary:
-        output = "-out_dir", self.folder, "-output", "kernel", "-output_no_suffix"
-        run(self.ocloc, "compile", "-device", self.target, "-file", source, *options, *output)
-        elf = (self.folder / "kernel.bin").read_bytes()
-        code = read_code(elf, kernel)
-        if code is None:
-            raise BenchError(f"the compiler dropped the kernel of {source}")
-        return Binary(count_instructions(elf, kernel), code)
+def launch_once(library: str, definition: Path) -> None:
+    """Runs under the emulator. The kernel's own launch is the last that it counts."""
+    side = Side(library, definition, "cpu", 0, TWIN_OPTIONS)
+    side.check()
+    side.sample(launches=0, samples=0)
 
 
-def compare(compiler: Compiler, definitions: list[Path]) -> None:
-    headings = "instructions", "twin", "ratio", "SIMD", "twin", "spill, bytes", "twin"
-    print(COLUMNS.format(compiler.target, *headings, "").rstrip())
+def count(launcher: Path, library: str, definition: Path) -> Counts:
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "counts")
+        command = [launcher, sys.executable, __file__, "--lib", library, "--launch", definition]
+        run(*command, XE_EMULATOR_COUNTS=log, ZLUDA_CACHE_DIR=scratch)
+        last = json.loads(log.read_text().splitlines()[-1])
+    messages = sum(last[kind] for kind in ("global", "shared_local", "scratch", "atomics"))
+    return Counts(last["instructions"], messages, last["simd"], last["scratch"], last["dpas"])
+
+
+def compare(launcher: Path, library: str, definitions: list[Path]) -> None:
+    print(COLUMNS.format(launcher.name, *HEADINGS))
     ratios = {}
-    for definition in definitions:
-        ours, twin = compiler.both(definition)
-        ratio = ratios[definition.stem] = ours.instructions / twin.instructions
-        widths = ours.code.simd_width, twin.code.simd_width
-        spills = ours.code.spill_bytes, twin.code.spill_bytes
-        remarks = ["narrower"] * (widths[0] < widths[1]) + ["spills"] * (spills[0] > spills[1])
-        figures = ours.instructions, twin.instructions, f"{ratio:.2f}", *widths, *spills
-        print(COLUMNS.format(definition.stem, *figures, ", ".join(remarks)).rstrip(), flush=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        runs = [
+            [pool.submit(count, launcher, side, definition) for side in (library, OPENCL)]
+            for definition in definitions
+        ]
+        for definition, sides in zip(definitions, runs, strict=True):
+            ours, twin = (side.result() for side in sides)
+            ratio = ratios[definition.stem] = ours.instructions / twin.instructions
+            figures = ours.instructions, twin.instructions, f"{ratio:.2f}"
+            others = ours.messages, twin.messages, ours.simd, twin.simd, ours.scratch
+            print(COLUMNS.format(definition.stem, *figures, *others, ours.dpas, twin.dpas), flush=True)
     print(f"{totals(ratios, worst=max)}\n")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--zluda", type=Path, required=True, help="the command that translates")
-    add("--ocloc", type=Path, required=True, help="Intel's offline compiler")
+    add("launchers", nargs="*", type=Path, help="each runs a program on an emulated GPU")
+    add("--lib", required=True, help="the libcuda to count")
     add("--only", metavar="GLOB", default="*", help="only the workloads whose name matches")
+    add("--launch", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    definitions = sorted(WORKLOADS.glob(f"{options.only}.py"))
+    found = sorted(WORKLOADS.glob(f"{options.only}.py"))
+    definitions = [it for it in found if it.stem not in WITHOUT_TWIN]
     if not definitions:
-        parser.error(f"no workload matches {options.only}")
-
-    tools = options.zluda.absolute(), options.ocloc.absolute()
+        parser.error(f"no workload with a twin matches {options.only}")
     try:
-        for target in TARGETS:
-            with tempfile.TemporaryDirectory() as folder:
-                compare(Compiler(*tools, target, Path(folder)), definitions)
+        if options.launch:
+            launch_once(options.lib, options.launch)
+        for launcher in options.launchers:
+            compare(launcher.absolute(), os.path.abspath(options.lib), definitions)
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -28,7 +28,7 @@ BUILD_OPTIONS = b"-cl-std=CL3.0"
 class OpenClDevice:
     """The device ZLUDA_DEVICE names (default 0:0), with an in-order queue and one kernel built."""
 
-    def __init__(self, definition: Path) -> None:
+    def __init__(self, definition: Path, options: bytes = b"") -> None:
         self._library = ctypes.CDLL("libOpenCL.so.1")
         self._device = self._select(os.environ.get("ZLUDA_DEVICE") or "0:0")
         self.name = self._text("clGetDeviceInfo", self._device, CL_DEVICE_NAME)
@@ -36,7 +36,7 @@ class OpenClDevice:
         self._queue = self._create(
             "clCreateCommandQueueWithProperties", self._context, self._device, None
         )
-        program = self._build(definition.with_suffix(".cl").read_bytes())
+        program = self._build(definition.with_suffix(".cl").read_bytes(), BUILD_OPTIONS + options)
         self._kernel = self._create("clCreateKernel", program, definition.stem.encode())
 
     def allocate(self, size: int) -> np.uint64:
@@ -81,12 +81,12 @@ class OpenClDevice:
         except IndexError:
             raise BenchError(f"there is no OpenCL device {choice}") from None
 
-    def _build(self, source: bytes) -> c_void_p:
+    def _build(self, source: bytes, options: bytes) -> c_void_p:
         program = self._create(
             "clCreateProgramWithSource", self._context, 1, byref(c_char_p(source)), None
         )
         try:
-            self._call("clBuildProgram", program, 0, None, BUILD_OPTIONS, None, None)
+            self._call("clBuildProgram", program, 0, None, options, None, None)
         except BenchError as error:
             log = self._text("clGetProgramBuildInfo", program, self._device, CL_PROGRAM_BUILD_LOG)
             raise BenchError(f"{error}\n{log}") from None

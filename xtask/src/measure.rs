@@ -126,8 +126,11 @@ pub fn bench(options: &BenchOptions) -> Result<()> {
     if matches!(options.part, None | Some(Part::GpuCode)) {
         let mut counter = python();
         counter.search_first("PYTHONPATH", &packages);
-        counter.arg("tests/bench/gpu_code.py").arg("--zluda").arg(layout.zluda());
-        counter.arg("--ocloc").arg(tools::ocloc()?).run()?;
+        counter.arg("tests/bench/gpu_code.py").arg("--lib").arg(layout.driver());
+        for gpu in [Gpu::Dg2, Gpu::Bmg] {
+            counter.arg(Launchers::for_dist(gpu, &layout)?.path(gpu));
+        }
+        counter.run()?;
     }
     Ok(())
 }

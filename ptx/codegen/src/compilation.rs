@@ -23,6 +23,7 @@ pub struct Finished {
     /// How many work-items the vendor's compiler must run as one vector, if that matters.
     pub(crate) lanes: Option<u32>,
     pub(crate) flush_mode: bool,
+    pub(crate) large_registers: bool,
 }
 
 impl Finished {
@@ -64,6 +65,7 @@ pub(crate) struct Compilation<'a> {
     pub(crate) has_loose_barriers: bool,
     /// The kernel runs in the mode in which all float arithmetic flushes subnormals.
     pub(crate) flush_mode: bool,
+    pub(crate) large_registers: bool,
     /// If the block becomes one work-item, the number of lanes of its vectors.
     pub(crate) vector_lanes: Option<u32>,
     pub(crate) stack_bytes: u32,
@@ -94,6 +96,7 @@ impl<'a> Compilation<'a> {
             is_coroutine: false,
             has_loose_barriers: false,
             flush_mode: false,
+            large_registers: false,
             vector_lanes: None,
             stack_bytes: 0,
             argument_types: Vec::new(),
@@ -128,7 +131,7 @@ impl<'a> Compilation<'a> {
     }
 
     /// What the passes have found that is not in the IR.
-    pub(crate) fn decisions(&self) -> [String; 8] {
+    pub(crate) fn decisions(&self) -> [String; 9] {
         let interface = &self.interface;
         [
             format!("form: {:?}", interface.form),
@@ -138,6 +141,7 @@ impl<'a> Compilation<'a> {
             format!("arguments: {:?}", interface.arguments),
             format!("{:?}", self.reach),
             format!("flush mode: {}", self.flush_mode),
+            format!("large registers: {}", self.large_registers),
             format!("shared gap: {:?}", self.shared_gap),
         ]
     }

@@ -18,6 +18,7 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
         target,
         vector_lanes,
         flush_mode,
+        large_registers,
         ..
     } = compilation;
     verify(&function, Level::OpenCl)?;
@@ -52,5 +53,6 @@ pub(crate) fn finish(mut compilation: Compilation) -> Result<Finished, Error> {
         local_size,
         lanes,
         flush_mode,
+        large_registers,
     })
 }

@@ -63,7 +63,10 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     },
     "expand-textures" => c.functions().for_each(expand::expand_textures),
     "expand-mbarriers" => c.functions().for_each(expand::expand_mbarriers),
-    "expand-halves" => c.functions().for_each(expand::expand_halves),
+    "expand-halves" => {
+        let keeps_f16 = c.target.features.half_arithmetic;
+        c.functions().for_each(|it| expand::expand_halves(it, keeps_f16))
+    },
     "scalarise" => scalarise(c),
     "merge-calls" => merge_calls(c),
     "specialise-textures" => specialise::specialise(&mut c.function, &c.variant),
@@ -92,6 +95,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "layouts" if c.target.features.matrix_units =>
         gpu::layouts::cancel_rearrangements(&mut c.function, c.variant.shape(), c.is_coroutine),
     "warp-operations" => { let is_native = c.waits_natively(); native::lower_warp_ops(&mut c.function, c.variant.shape(), is_native) },
+    "reductions" if c.target.features.reductions && !c.is_coroutine =>
+        gpu::reductions::find_reductions(&mut c.function, c.variant.shape()),
     "legalise" => operations::legalise(&mut c.function, c.target),
     "vector-width" => width::choose_width(c),
     "interleave-locals" if is_one_item(c) => local_memory::interleave(c)?,
@@ -105,6 +110,9 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "lane-loops" if is_one_item(c) && !c.target.takes_vectors() => lane_loops::scalarise(c)?,
     "sub-group-loop" if gpu::needs_warp_loop(c) => gpu::warp_loop::loop_over_warps(c),
     "wait-in-place" if !lacks_warps(c) => gpu::in_place::wait_in_place(c),
+    "canonicalise" if c.target.tuning.small_register_words.is_some() =>
+        loops::canonicalise(&mut c.function),
+    "registers" => gpu::registers::choose_registers(c),
     "barriers" if !(c.waits_natively() && c.has_loose_barriers) => native::lower_barriers(&mut c.function),
     "thread-ids" => thread_ids::place_threads(c),
     "legalise-accesses" => {
@@ -130,7 +138,7 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "simplify" => simplify(&mut c.function),
     "provenance" => c.reach = analysis::reach(&c.function, &c.interface.arguments),
     "canonical-addresses" if c.target.features.negative_addresses =>
-        canonical::extend_addresses(&mut c.function),
+        canonical::extend_addresses(&mut c.function, c.target),
     "simplify" if c.target.features.negative_addresses => simplify(&mut c.function),
     "make-reducible" => loops::make_reducible(&mut c.function),
     "unify-latches" => loops::unify_latches(&mut c.function),

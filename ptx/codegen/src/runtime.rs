@@ -39,7 +39,8 @@ pub(crate) fn provide(
             None
         });
         if target.features.negative_addresses {
-            canonical::extend_addresses(&mut function);
+            canonical::extend_addresses(&mut function, target);
+            simplify(&mut function);
         }
         loops::unify_latches(&mut function);
         verify(&function, Level::OpenCl).map(|()| (service, function))

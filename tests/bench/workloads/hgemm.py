@@ -1,4 +1,4 @@
-"""Half-precision matrix instructions, which the driver has to spell out."""
+"""Half-precision matrix instructions."""
 
 import numpy as np
 from workload import Case, Size, expect_close, poisoned, uniform

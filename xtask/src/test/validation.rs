@@ -1,9 +1,11 @@
-//! Runs spirv-val on a module, after taking out the named exceptions of code for Intel's CPU runtime:
+//! Runs spirv-val on a module, after taking out the named exceptions of code for Intel's compilers:
 //!
 //! - vectors of more than 16 lanes (`VectorAnyINTEL`), which are cut to 16;
 //! - gathers and their vectors of pointers (`SPV_INTEL_masked_gather_scatter`), which older
 //!   validators do not know;
-//! - casts of a vector of booleans to its bits.
+//! - casts of a vector of booleans to its bits;
+//! - inline assembly (`SPV_INTEL_inline_assembly`), which older validators misread;
+//! - the annotation that asks a GPU for more registers, whose extension Intel's compiler refuses.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -19,6 +21,9 @@ const CAPABILITY_VECTOR16: u32 = 7;
 const CAPABILITY_VECTOR_ANY: u32 = 5619;
 const CAPABILITY_GATHER: u32 = 6427;
 
+const DECORATION_SIDE_EFFECTS: u32 = 5608;
+const DECORATION_USER_SEMANTIC: u32 = 5635;
+
 mod op {
     pub const UNDEF: u32 = 1;
     pub const EXTENSION: u32 = 10;
@@ -27,10 +32,14 @@ mod op {
     pub const TYPE_VECTOR: u32 = 23;
     pub const TYPE_POINTER: u32 = 32;
     pub const CONSTANT_COMPOSITE: u32 = 44;
+    pub const DECORATE: u32 = 71;
     pub const VECTOR_SHUFFLE: u32 = 79;
     pub const COMPOSITE_CONSTRUCT: u32 = 80;
     pub const COMPOSITE_EXTRACT: u32 = 81;
     pub const BITCAST: u32 = 124;
+    pub const ASM_TARGET: u32 = 5609;
+    pub const ASM: u32 = 5610;
+    pub const ASM_CALL: u32 = 5611;
     pub const MASKED_GATHER: u32 = 6428;
 }
 
@@ -80,7 +89,11 @@ impl Ids {
 
     fn rewrite(&mut self, opcode: u32, mut operands: Vec<u32>) -> Option<(u32, Vec<u32>)> {
         match (opcode, &mut operands[..]) {
-            (op::CAPABILITY, [CAPABILITY_GATHER]) => return None,
+            (op::CAPABILITY, [CAPABILITY_GATHER])
+            | (op::ASM_TARGET | op::ASM, _)
+            | (op::DECORATE, [_, DECORATION_SIDE_EFFECTS | DECORATION_USER_SEMANTIC, ..]) => {
+                return None;
+            }
             (op::CAPABILITY, [capability @ CAPABILITY_VECTOR_ANY]) => {
                 *capability = CAPABILITY_VECTOR16
             }
@@ -125,7 +138,7 @@ impl Ids {
             self.booleans.extend(self.booleans.contains(&ty).then_some(id));
         }
         match opcode {
-            op::MASKED_GATHER => return (op::UNDEF, vec![ty, id]),
+            op::MASKED_GATHER | op::ASM_CALL => return (op::UNDEF, vec![ty, id]),
             op::BITCAST if self.booleans.contains(&operands[2]) => {
                 return (op::UNDEF, vec![ty, id]);
             }

@@ -1,17 +1,18 @@
-//! Arithmetic on halves through `F32`, and `Bf16` as integers. Conversions of `F16` stay.
+//! Arithmetic on halves through `F32`, unless the device has its own, and `Bf16` as integers. Conversions
+//! of `F16` stay.
 
 use ptx_ir::numeric::{Arithmetic, Clamp, Format, Half, Narrowing};
 use ptx_ir::{Binary, Conversion, Function, Op, Rounding, Type};
 
 use crate::edit::rewrite;
 
-pub(crate) fn expand_halves(function: &mut Function) {
+pub(crate) fn expand_halves(function: &mut Function, keeps_f16: bool) {
     if !function.instructions.iter().any(|instruction| instruction.ty.is_half()) {
         return;
     }
     rewrite(function, |b, site| {
         let ty = b.ty(site.value);
-        if !ty.is_half() {
+        if !ty.is_half() || ty == Type::F16 && keeps_f16 {
             return None;
         }
         let bits = |index: usize| b.bits_of(site.args[index]);

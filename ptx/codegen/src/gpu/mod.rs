@@ -3,6 +3,8 @@
 pub(crate) mod in_place;
 pub(crate) mod layouts;
 mod meeting;
+pub(crate) mod reductions;
+pub(crate) mod registers;
 pub(crate) mod warp_loop;
 
 use ptx_ir::{Barrier, Op};

@@ -112,6 +112,8 @@ pub struct Features {
     pub(crate) matrix_units: bool,
     /// `cl_khr_fp16`, with subnormals and a fused multiply-add.
     pub(crate) half_arithmetic: bool,
+    /// A sub-group reduces as [`ptx_ir::Group::Reduce`] says.
+    pub(crate) reductions: bool,
     /// `cl_khr_kernel_clock`.
     pub(crate) clock: bool,
     /// The compiler takes the option that makes division and square root exact.
@@ -131,6 +133,12 @@ pub(crate) struct Tuning {
     pub(crate) llvm_intrinsics: bool,
     /// The size of a CPU's vector registers.
     pub(crate) vector_bytes: u32,
+    /// A shift of 64 bits is one instruction.
+    pub(crate) long_shifts: bool,
+    /// A lane of a sub-group of 32 has few registers, and the compiler does little to spare them.
+    pub(crate) few_registers: bool,
+    /// If a kernel can ask for twice the registers: the words that such a lane has otherwise.
+    pub(crate) small_register_words: Option<u32>,
 }
 
 impl Target {
@@ -195,6 +203,7 @@ impl Target {
             features.bit_instructions = false;
             features.dot_product = false;
             features.matrix_units = false;
+            features.reductions = false;
             features.half_arithmetic = false;
             if features.caches == Caches::Controlled {
                 features.caches = Caches::Unknown;

@@ -115,6 +115,7 @@ impl Properties {
             half_arithmetic: is_intel_gpu
                 && self.has("cl_khr_fp16")
                 && !self.has_old_intel_driver(),
+            reductions: has_warps && is_intel_gpu && !self.has_old_intel_driver(),
             clock: is_nvidia || self.has("cl_khr_kernel_clock"),
             // Intel's compiler takes it even for Xe-LP, which does not report it.
             exact_division_option: is_nvidia || is_intel_gpu || self.exact_division_option,
@@ -147,6 +148,11 @@ impl Target {
                 // Without the instruction, LLVM would call a library that the runtime does not link.
                 llvm_intrinsics: device.is_intel_cpu() && device.has_fma,
                 vector_bytes: if device.is_cpu && device.has_avx512 { 64 } else { 32 },
+                long_shifts: !device.is_intel_gpu() || !device.sub_group_sizes.contains(&8),
+                few_registers: device.is_intel_gpu(),
+                small_register_words: (device.has_load_store_cache()
+                    && !device.has_old_intel_driver())
+                .then(|| if device.sub_group_sizes.contains(&8) { 32 } else { 64 }),
             },
             workarounds: Workaround::ALL.into_iter().filter(|it| it.affects(device)).collect(),
         }

@@ -125,6 +125,7 @@ impl From<&Target> for super::Target {
                 dot_product: flat.dot_product,
                 clock: flat.clock,
                 matrix_units: false,
+                reductions: false,
                 half_arithmetic: false,
                 exact_division_option: flat.exact_division_option,
             },
@@ -133,6 +134,9 @@ impl From<&Target> for super::Target {
                 lane_hints: flat.lane_hints,
                 llvm_intrinsics: flat.llvm_intrinsics,
                 vector_bytes: 32,
+                long_shifts: false,
+                few_registers: is_intel_gpu,
+                small_register_words: None,
             },
             workarounds: workarounds.into_iter().filter(|it| it.1).map(|it| it.0).collect(),
         }

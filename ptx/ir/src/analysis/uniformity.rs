@@ -223,6 +223,7 @@ impl<'a> Uniformity<'a> {
                 args[1]
             }
             Op::Warp(Warp::Shuffle) | Op::Group(Group::Shuffle) => within(2, Agreement::Warp),
+            Op::Group(Group::Reduce(_)) => Facts::uniform(Agreement::Warp),
             Op::Warp(Warp::Ballot | Warp::Reduce(_)) => within(0, Agreement::Warp),
             Op::Barrier(Barrier::Count | Barrier::Any)
                 if function.as_constant(function[value].args[1]) == Some(0) =>

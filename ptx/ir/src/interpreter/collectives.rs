@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::memory::Memory;
 use super::thread::Thread;
-use super::{JUNK, Stop, lanes_in, matrices, systolic};
+use super::{JUNK, Stop, lanes_in, matrices, sub_groups};
 use crate::{Group, Op, Type, Warp, evaluate};
 
 pub(super) fn op_of(thread: &Thread) -> Option<Op> {
@@ -53,15 +53,17 @@ pub(super) fn perform(
     lanes: u32,
     memory: &mut Memory,
 ) -> Result<(), Stop> {
-    let needs_all =
-        matches!(op, Op::Matrix(_) | Op::Group(Group::Rearrange(_) | Group::Systolic { .. }));
+    let needs_all = matches!(
+        op,
+        Op::Matrix(_) | Op::Group(Group::Reduce(_) | Group::Rearrange(_) | Group::Systolic { .. })
+    );
     match op {
         _ if needs_all && lanes != u32::MAX => {
-            return Err(Stop::Undefined("a matrix operation by a part of a warp".into()));
+            return Err(Stop::Undefined(format!("`{op}` by a part of a warp")));
         }
         Op::Matrix(op) => return matrices::perform(op, threads, memory),
         Op::Group(op) if needs_all => {
-            systolic::perform(op, threads);
+            sub_groups::perform(op, threads);
             return Ok(());
         }
         _ => {}

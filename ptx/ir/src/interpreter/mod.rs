@@ -12,7 +12,7 @@ mod matrices;
 mod memory;
 mod races;
 mod scheduler;
-mod systolic;
+mod sub_groups;
 mod thread;
 mod vectors;
 

@@ -60,6 +60,8 @@ pub enum Group {
     /// `[mask, predicate]`
     Ballot,
     ActiveLanes,
+    /// `[I32 or F32]`, by a whole sub-group of 32: it combines its halves, then those of the result, and so on.
+    Reduce(Binary),
     /// `[vector]`, by a whole sub-group of 32, which holds it element after element.
     Rearrange(BitOrder),
     /// `[rows, columns, sums]`, by a whole sub-group of 32: Intel's `dpas`, which gives 8 rows of 16 sums.

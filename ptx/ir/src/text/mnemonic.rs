@@ -236,7 +236,7 @@ enumerations! {
     Group {
         "barrier" Barrier, "any" Any, "sum" Sum, "subgroup_barrier" SubgroupBarrier,
         "shuffle" Shuffle, "ballot" Ballot, "active_lanes" ActiveLanes,
-        "rearrange" Rearrange(order), "systolic" Systolic { rows, columns },
+        "reduce" Reduce(op), "rearrange" Rearrange(order), "systolic" Systolic { rows, columns },
     }
     WorkItem { "local_id" LocalId, "group_id" GroupId, "group_count" GroupCount }
     Matrix {

@@ -55,10 +55,10 @@ fn is_opencl(function: &Function, value: Value) -> bool {
     }
     match instruction.op {
         _ if instruction.ty.lane() == Type::Bf16 => false,
-        Op::Convert(Conversion::Bitcast | Conversion::FloatToFloat(_)) => true,
-        Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Convert(_) => {
-            instruction.ty.lane() != Type::F16
-        }
+        Op::Convert(Conversion::Bitcast | Conversion::FloatToFloat(_))
+        | Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul)
+        | Op::Fma => true,
+        Op::Unary(_) | Op::Binary(_) | Op::Convert(_) => instruction.ty.lane() != Type::F16,
         Op::Flushing(Flushing::Binary(_) | Flushing::Fma)
         | Op::Vector(_)
         | Op::Compare(_)

@@ -106,6 +106,7 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
             let words = Type::vector(I32, 4);
             matches!(args, &[rows, columns, sums] if rows.bits() == 64 && [columns, sums, ty] == [words; 3])
         }
+        Op::Group(Group::Reduce(op)) => signature(&[ty], if op.is_float() { F32 } else { I32 }),
         Op::Group(Group::Any) => signature(&[Bool], Bool),
         Op::Group(Group::Sum) => signature(&[I32], I32),
         Op::KernelArgument(_) => args.is_empty(),

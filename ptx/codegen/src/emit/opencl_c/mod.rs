@@ -218,7 +218,7 @@ impl Emitter<'_> {
             }
             Op::Atomic(op, access) => return Ok(self.atomic(op, access, ty, &result, &args)),
             Op::Fence { scope, sequential } => return Ok(self.fence(scope, sequential)),
-            Op::Group(Group::Rearrange(_) | Group::Systolic { .. }) => {
+            Op::Group(Group::Reduce(_) | Group::Rearrange(_) | Group::Systolic { .. }) => {
                 return Err(left_over(instruction.op));
             }
             Op::Group(op) => return Ok(self.group(op, &result, &args)),

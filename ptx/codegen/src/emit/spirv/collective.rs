@@ -1,6 +1,6 @@
 //! Work-item queries, and operations of work-groups and sub-groups.
 
-use ptx_ir::{Group, Type, Value, WorkItem};
+use ptx_ir::{Binary, Group, Type, Value, WorkItem};
 use spirv::{
     BuiltIn, Capability, Decoration, GroupOperation, MemorySemantics, Op as Spv, Scope,
     StorageClass,
@@ -57,6 +57,21 @@ impl Emitter<'_> {
             }
             Group::Rearrange(order) => self.rearrange(value, order, args[0]),
             Group::Systolic { rows, columns } => self.systolic(value, rows, columns, args),
+            Group::Reduce(op) => {
+                let op = match op {
+                    Binary::And => Spv::GroupNonUniformBitwiseAnd,
+                    Binary::Or => Spv::GroupNonUniformBitwiseOr,
+                    Binary::Xor => Spv::GroupNonUniformBitwiseXor,
+                    Binary::MinSigned => Spv::GroupNonUniformSMin,
+                    Binary::MinUnsigned => Spv::GroupNonUniformUMin,
+                    Binary::MaxSigned => Spv::GroupNonUniformSMax,
+                    Binary::MaxUnsigned => Spv::GroupNonUniformUMax,
+                    Binary::FAdd => Spv::GroupNonUniformFAdd,
+                    _ => Spv::GroupNonUniformIAdd,
+                };
+                self.module.require(Capability::GroupNonUniformArithmetic);
+                self.define(value, op, &[scope, GroupOperation::Reduce as u32, args[0]]);
+            }
             Group::Shuffle => {
                 self.module.require(Capability::GroupNonUniformShuffle);
                 self.define(value, Spv::GroupNonUniformShuffle, &[scope, args[1], args[2]]);

@@ -14,7 +14,9 @@ use ptx_ir::{
     Block, Error, ErrorKind, Function, Op, RuntimeCall, Terminator, Type, Value, WorkItem,
 };
 use rustc_hash::FxHashMap;
-use spirv::{Capability, ExecutionMode, ExecutionModel, FunctionControl, LoopControl, Op as Spv};
+use spirv::{
+    Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, LoopControl, Op as Spv,
+};
 
 use super::left_over;
 use crate::compilation::{Finished, SharedMemory};
@@ -144,6 +146,11 @@ impl<'a> Emitter<'a> {
     }
 
     fn declare_entry(&mut self, id: Id, kernel: &Finished) {
+        if kernel.large_registers {
+            // Intel's compiler refuses `SPV_INTEL_maximum_registers`, but reads this.
+
+            self.module.decorate(id, Decoration::UserSemantic, &string("num-thread-per-eu 4"));
+        }
         let mut inputs: Vec<Id> = self.built_ins.values().copied().collect();
         inputs.sort_unstable();
         let entry = &mut self.module.entry;

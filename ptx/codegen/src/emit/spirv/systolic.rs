@@ -55,6 +55,8 @@ fn moves(order: BitOrder, bytes: usize) -> String {
             bytes / size
         );
     }
+    // Otherwise the first move would seem to keep what the result held before.
+    text += "lifetime.start $0\n";
     let step = |bit: usize| 1 << (usize::from(order.0[bit]) - unit);
     let (width, across) = (1 << row_bits, if row_bits == 0 { 0 } else { step(first) });
     let down = if row_bits == count { width * across } else { step(first + row_bits) };

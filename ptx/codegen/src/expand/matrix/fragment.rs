@@ -64,6 +64,8 @@ pub(super) struct Fragment<'a> {
     registers: &'a [Value],
     element_bits: u32,
     shuffled: FxHashMap<(Vec<Source>, u32), Value>,
+    /// It is added to the number of each lane that is read.
+    lane_offset: Value,
 }
 
 impl<'a> Fragment<'a> {
@@ -73,7 +75,22 @@ impl<'a> Fragment<'a> {
         registers: &'a [Value],
         element_bits: u32,
     ) -> Self {
-        Self { b, layout, registers, element_bits, shuffled: FxHashMap::default() }
+        Self {
+            b,
+            layout,
+            registers,
+            element_bits,
+            shuffled: FxHashMap::default(),
+            lane_offset: b.u32(0),
+        }
+    }
+
+    /// The same matrix, read from lanes that are so much higher.
+    pub(super) fn shifted(&self, lane_offset: Value) -> Self {
+        Self {
+            lane_offset,
+            ..Self::new(self.b, self.layout.clone(), self.registers, self.element_bits)
+        }
     }
 
     /// The element at these coordinates, in the low bits of the result.
@@ -104,6 +121,6 @@ impl<'a> Fragment<'a> {
             return own;
         }
         let entry = self.shuffled.entry((lane.to_vec(), number));
-        *entry.or_insert_with(|| shuffle(b, own, assemble(b, lane)))
+        *entry.or_insert_with(|| shuffle(b, own, b.add(assemble(b, lane), self.lane_offset)))
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn expand(b: &Builder, op: Matrix, args: &[Value], target: &Target) -
         Matrix::Mma(mma) if for_vectors && is_common(mma) => {
             product::multiply_in_singles(b, mma, args)
         }
-        Matrix::Mma(mma) => product::multiply(b, mma, args),
+        Matrix::Mma(mma) => product::multiply(b, mma, args, target.tuning.few_registers),
         Matrix::Load(tile) if for_vectors && transfer::is_across_lines(tile) => {
             transfer::load_and_transpose(b, tile, args[0], args[1])
         }

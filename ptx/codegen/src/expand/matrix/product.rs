@@ -2,13 +2,16 @@
 
 use ptx_ir::matrix::{Axis, Bit, Element, Matrix, Mma, MmaForm};
 use ptx_ir::numeric::{Arithmetic, Integer};
-use ptx_ir::{Binary, Builder, Conversion, Op, Type, Unary, Value};
+use ptx_ir::{Binary, Builder, Conversion, Op, Type, Unary, Value, Variable};
 use rustc_hash::FxHashMap;
 
 use super::fragment::{Fragment, Source, locate};
 
-/// Returns the registers of `D`.
-pub(super) fn multiply(b: &Builder, mma: Mma, args: &[Value]) -> Vec<Value> {
+/// The steps along K that the lanes of a quad hold in one register.
+const QUAD_STEPS: u32 = 4;
+
+/// Returns the registers of `D`. With `in_loops` few values are live, however a compiler orders them.
+pub(super) fn multiply(b: &Builder, mma: Mma, args: &[Value], in_loops: bool) -> Vec<Value> {
     let [first, second, addend, metadata] = mma.split(args);
     let [row_layout, column_layout] = mma.factor_layouts();
     let mut rows = Fragment::new(b, row_layout, first, mma.step_bits());
@@ -22,7 +25,7 @@ pub(super) fn multiply(b: &Builder, mma: Mma, args: &[Value]) -> Vec<Value> {
         _ => (None, 0),
     };
     let layout = &mma.sums_layout(mma.d);
-    let mut decoded = [FxHashMap::default(), FxHashMap::default()];
+
     // The coordinates of the lane's sum with this index, at a step along K.
     let at = |index, step| {
         move |bit: Bit| {
@@ -35,22 +38,39 @@ pub(super) fn multiply(b: &Builder, mma: Mma, args: &[Value]) -> Vec<Value> {
     let start = |&addend: &Value| if b.ty(addend).is_float() { addend } else { b.u32(0) };
     let mut sums: Vec<Value> = addends.iter().map(start).collect();
     // All sums take each step together, so that few factors need a register at one time.
-    for step in 0..mma.steps() {
-        for (index, sum) in (0..).zip(&mut sums) {
-            let column = match &mut metadata {
-                Some(metadata) => {
-                    let dense = [0, 1].map(|half| columns.get(at(index, 2 * step + half)));
-                    gather(b, mma, dense, metadata.get(at(index, step)))
-                }
-                None => columns.get(at(index, step)),
-            };
-            let packed = [rows.get(at(index, step)), column];
-            let [x, y] = [0, 1].map(|side| {
-                let decode = || decode(b, mma, [mma.a, mma.b][side], packed[side]);
-                decoded[side].entry(packed[side]).or_insert_with(decode).clone()
+    let mut take_step =
+        |step: u32, sums: &mut [Value], rows: &mut Fragment, columns: &mut Fragment| {
+            let mut decoded = [FxHashMap::default(), FxHashMap::default()];
+            for (index, sum) in (0..).zip(sums) {
+                let column = match &mut metadata {
+                    Some(metadata) => {
+                        let dense = [0, 1].map(|half| columns.get(at(index, 2 * step + half)));
+                        gather(b, mma, dense, metadata.get(at(index, step)))
+                    }
+                    None => columns.get(at(index, step)),
+                };
+                let packed = [rows.get(at(index, step)), column];
+                let [x, y] = [0, 1].map(|side| {
+                    let decode = || decode(b, mma, [mma.a, mma.b][side], packed[side]);
+                    decoded[side].entry(packed[side]).or_insert_with(decode).clone()
+                });
+                *sum = x.into_iter().zip(y).fold(*sum, |sum, (x, y)| accumulate(b, mma, sum, x, y));
+            }
+        };
+    if in_loops && mma.form == MmaForm::Dense {
+        let variables: Vec<Variable> = sums.iter().map(|&sum| b.variable_with(sum)).collect();
+        let read = || variables.iter().map(|&it| b.read(it)).collect::<Vec<_>>();
+        for first in (0..mma.steps()).step_by(QUAD_STEPS as usize) {
+            b.for_each(b.u32(QUAD_STEPS), |lane| {
+                let (header, mut sums) = (b.current_block(), read());
+                b.function_mut()[header].no_unroll = true;
+                take_step(first, &mut sums, &mut rows.shifted(lane), &mut columns.shifted(lane));
+                variables.iter().zip(sums).for_each(|(&it, sum)| b.write(it, sum));
             });
-            *sum = x.into_iter().zip(y).fold(*sum, |sum, (x, y)| accumulate(b, mma, sum, x, y));
         }
+        sums = read();
+    } else {
+        (0..mma.steps()).for_each(|step| take_step(step, &mut sums, &mut rows, &mut columns));
     }
     let finish = |(sum, addend)| match mma.d.format() {
         Some(format) => format.nearest(b, sum),

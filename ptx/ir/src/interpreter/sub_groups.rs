@@ -1,9 +1,9 @@
-//! The operations that take the vectors of a whole sub-group as one array.
+//! The operations that take the values of a whole sub-group as one array.
 
-use super::arithmetic::to_host;
+use super::arithmetic::{compute, to_host};
 use super::thread::Thread;
 use crate::matrix::Element;
-use crate::{Group, Type};
+use crate::{Binary, Group, Op, Type};
 
 const DEPTH: usize = 8;
 const COLUMNS: usize = 16;
@@ -53,12 +53,27 @@ fn multiply(threads: &[Thread], first: Element, second: Element) -> Vec<u8> {
     sums.into_iter().enumerate().flat_map(finish).collect()
 }
 
+fn reduce(bytes: &[u8], op: Binary) -> Vec<u8> {
+    let ty = if op.is_float() { Type::F32 } else { Type::I32 };
+    let mut values: Vec<u64> = bytes.chunks(4).map(little_endian).collect();
+    while values.len() > 1 {
+        let (low, high) = values.split_at(values.len() / 2);
+        values = low
+            .iter()
+            .zip(high)
+            .filter_map(|(&x, &y)| compute(Op::Binary(op), ty, ty, &[x, y]))
+            .collect();
+    }
+    (values[0] as u32).to_le_bytes().repeat(bytes.len() / 4)
+}
+
 pub(super) fn perform(op: Group, threads: &mut [Thread]) {
     let result = match op {
         Group::Rearrange(order) => {
             let source = bytes_of(threads, 0);
             (0..source.len()).map(|byte| source[2 * order.source_of(byte / 2) + byte % 2]).collect()
         }
+        Group::Reduce(op) => reduce(&bytes_of(threads, 0), op),
         Group::Systolic { rows, columns } => multiply(threads, rows, columns),
         _ => return,
     };
