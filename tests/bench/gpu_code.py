@@ -23,7 +23,18 @@ WITHOUT_TWIN = {"resample"}
 # CUDA promises these, so the driver builds with them too.
 TWIN_OPTIONS = b" -cl-intel-greater-than-4GB-buffer-required -cl-fp32-correctly-rounded-divide-sqrt"
 COLUMNS = "{:<14}{:>13}{:>11}{:>7}{:>10}{:>9}{:>6}{:>5}{:>9}{:>8}{:>7}"
-HEADINGS = "instructions", "twin", "ratio", "messages", "twin", "SIMD", "twin", "scratch", "dpas", "twin"
+HEADINGS = (
+    "instructions",
+    "twin",
+    "ratio",
+    "messages",
+    "twin",
+    "SIMD",
+    "twin",
+    "scratch",
+    "dpas",
+    "twin",
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,9 @@ def compare(launcher: Path, library: str, definitions: list[Path]) -> None:
             ratio = ratios[definition.stem] = ours.instructions / twin.instructions
             figures = ours.instructions, twin.instructions, f"{ratio:.2f}"
             others = ours.messages, twin.messages, ours.simd, twin.simd, ours.scratch
-            print(COLUMNS.format(definition.stem, *figures, *others, ours.dpas, twin.dpas), flush=True)
+            print(
+                COLUMNS.format(definition.stem, *figures, *others, ours.dpas, twin.dpas), flush=True
+            )
     print(f"{totals(ratios, worst=max)}\n")
 
 

@@ -34,12 +34,16 @@ class Device(Protocol):
 
 
 class Side:
-    """`target` is OPENCL or the path of a libcuda. `options` are further ones for the twin's build."""
+    """`target` is OPENCL or the path of a libcuda. `options` add to the twin's build."""
 
-    def __init__(self, target: str, definition: Path, size: Size, seed: int, options: bytes = b"") -> None:
+    def __init__(
+        self, target: str, definition: Path, size: Size, seed: int, options: bytes = b""
+    ) -> None:
         self._case = load_case(definition, size, seed)
         self._device: Device = (
-            OpenClDevice(definition, options) if target == OPENCL else CudaDevice(target, definition)
+            OpenClDevice(definition, options)
+            if target == OPENCL
+            else CudaDevice(target, definition)
         )
         self._outputs: list[tuple[np.uint64, Array]] = []
         args = [self._place(arg) for arg in self._case.args]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use crate::dist::Layout;
 use crate::emulator::{Gpu, Launchers};
@@ -127,7 +127,8 @@ pub fn bench(options: &BenchOptions) -> Result<()> {
         let mut counter = python();
         counter.search_first("PYTHONPATH", &packages);
         counter.arg("tests/bench/gpu_code.py").arg("--lib").arg(layout.driver());
-        for gpu in [Gpu::Dg2, Gpu::Bmg] {
+        for name in ["dg2", "bmg"] {
+            let gpu = Gpu::from_str(name, false).map_err(anyhow::Error::msg)?;
             counter.arg(Launchers::for_dist(gpu, &layout)?.path(gpu));
         }
         counter.run()?;

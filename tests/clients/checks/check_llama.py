@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Its CUDA code multiplies Q4_0 by another formula than its CPU code, which moves logits by up to 1. So
-# that prompt leaves no doubt about what follows.
+# Its CUDA code multiplies Q4_0 by another formula than its CPU code, which moves logits by up to 1.
+# So that prompt leaves no doubt about what follows.
 PROMPTS = {"Q8_0": "The capital of France is", "Q4_0": "One, two, three,"}
 LONG_PROMPT = "The quick brown fox jumps over the lazy dog near the river bank. " * 4 + "The"
 # Later tokens are so close a call that the CPU back end differs from itself with flash attention.

@@ -11,7 +11,7 @@ mod templates;
 use crate::case::{Case, Parameter};
 
 const VARIABLES: u32 = 6;
-const INPUT_WORDS: u32 = 16384;
+const INPUT_WORDS: u32 = 36864;
 /// Each thread has this many words of output besides its variables.
 const OWN_WORDS: u32 = 4;
 /// The words for totals and locks, and then two for each thread.

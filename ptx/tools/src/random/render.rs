@@ -27,7 +27,9 @@ struct Renderer {
 
 pub(super) fn ptx(kernel: &Kernel) -> String {
     let threads = kernel.threads();
-    let counts_threads = threads.is_multiple_of(64) && !kernel.body.iter().any(Statement::may_exit);
+    // Each pair of warps takes one of the barriers 1 to 15.
+    let has_pairs = threads.is_multiple_of(64) && threads / 64 <= 15;
+    let counts_threads = has_pairs && !kernel.body.iter().any(Statement::may_exit);
     let mut renderer = Renderer { text: String::new(), statements: 0, counts_threads };
     let top = Place { together: Scope::Block, mask: "-1".into(), depth: 0, free_loop: None };
     renderer.all(&kernel.body, &top);
