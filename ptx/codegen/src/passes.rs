@@ -17,7 +17,8 @@ use crate::opt::{
 use crate::target::{Language, Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
-    constant_arguments, emulated_doubles, speculated_division, stack_calls, trailing_zeros,
+    constant_arguments, emulated_doubles, latch_joins, speculated_division, stack_calls,
+    trailing_zeros,
 };
 use crate::{expand, gpu, warps};
 
@@ -134,6 +135,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         speculated_division::guard_divisors(&mut c.function),
     "constant-arguments" if c.target.needs(Workaround::ConstantArguments) =>
         constant_arguments::hide_constants(&mut c.function),
+    "latch-joins" if c.target.needs(Workaround::LatchJoins) =>
+        latch_joins::leave_at_latches(&mut c.function),
     "arguments" => arguments::bind_arguments(c),
     "simplify" => simplify(&mut c.function),
     "provenance" => c.reach = analysis::reach(&c.function, &c.interface.arguments),

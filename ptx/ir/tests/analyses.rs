@@ -46,6 +46,9 @@ fn report(analysis: &str, function: &Function) -> Vec<String> {
             .iter()
             .map(|it| format!("{} reads {}", it.header, names.value(it.read)))
             .collect(),
+        "pressure" => {
+            vec![register_pressure(function, |it| function[it].ty.bytes() / 4).to_string()]
+        }
         "uniformity" => uniformity(function, &cfg, &loops),
         _ => panic!("there is no analysis `{analysis}`"),
     }

@@ -10,15 +10,18 @@ const PRELUDE: &str = ".shared .align 4 .b8 s[1024];
     mov.u32 %r0, %tid.x; setp.lt.u32 %p0, %r0, 32; ld.param.u64 %rd0, [out];";
 const STORE: &str = "st.global.u32 [%rd0], %r1;";
 
-/// The forms on a GPU and on a CPU, for blocks of 128 threads.
+/// The forms on a GPU and on a CPU, for blocks of 128 threads. A direct kernel whose whole warps
+/// yield counts as "yielding".
 #[track_caller]
 fn forms(body: &str) -> [&'static str; 2] {
     let module = load(&kernel(&format!("{PRELUDE}\n{body}\nEND: ret;"))).unwrap();
     let variant = Variant { block: Some([128, 1, 1]), ..Variant::default() };
     ["dg2", "cpu"].map(|name| {
-        let target = Target::named(name).unwrap();
-        let translation = ptx::translate(&module, &module.kernels()[0], &target, &variant).unwrap();
+        let (target, kernel) = (Target::named(name).unwrap(), &module.kernels()[0]);
+        let translation = ptx::translate(&module, kernel, &target, &variant).unwrap();
+        let passes = ptx::trace_passes(&module, kernel, &target, &variant).unwrap();
         match translation.interface.form {
+            Form::Direct if passes.contains("\n  yield") => "yielding",
             Form::Direct => "direct",
             Form::Guarded => "guarded",
             Form::Scheduled { .. } => "scheduled",
@@ -107,15 +110,6 @@ const POLL: &str = "P: ld.volatile.global.u32 %r1, [%rd1]; setp.eq.u32 %p1, %r1,
 fn waits_that_may_be_within_the_block_are_scheduled() {
     for body in [
         "L: atom.global.cas.b32 %r1, [%rd0], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra L;".into(),
-        "L: ld.volatile.shared.u32 %r1, [s]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;".into(),
-        "L: ld.shared.u32 %r1, [s]; membar.cta; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;".into(),
-        "ld.global.u64 %rd1, [%rd0]; cvta.shared.u64 %rd2, s; st.global.u64 [%rd0], %rd2;
-            L: ld.u32 %r1, [%rd1+8]; membar.sys; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;"
-            .into(),
-        // It goes on while nothing changes.
-        "mov.u32 %r2, 0; L: ld.volatile.global.u32 %r1, [%rd0]; setp.eq.u32 %p1, %r1, %r2;
-            mov.u32 %r2, %r1; @%p1 bra L;"
-            .into(),
         format!(
             "mov.u64 %rd1, %rd0; setp.eq.u32 %p2, %r0, 0; @%p2 bra P;
             st.volatile.global.u32 [%rd0], 1; bra END; {POLL} @%p1 bra P;"
@@ -126,16 +120,31 @@ fn waits_that_may_be_within_the_block_are_scheduled() {
 }
 
 #[test]
-fn waits_that_only_seem_to_be_for_another_block_are_scheduled() {
+fn warps_that_wait_as_a_whole_only_yield() {
+    for body in [
+        "L: ld.volatile.shared.u32 %r1, [s]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
+        "L: ld.shared.u32 %r1, [s]; membar.cta; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
+        "ld.global.u64 %rd1, [%rd0]; cvta.shared.u64 %rd2, s; st.global.u64 [%rd0], %rd2;
+            L: ld.u32 %r1, [%rd1+8]; membar.sys; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
+        // It goes on while nothing changes.
+        "mov.u32 %r2, 0; L: ld.volatile.global.u32 %r1, [%rd0]; setp.eq.u32 %p1, %r1, %r2;
+            mov.u32 %r2, %r1; @%p1 bra L;",
+    ] {
+        assert_eq!(forms(body), ["yielding"; 2], "{body}");
+    }
+}
+
+#[test]
+fn only_a_lone_spinner_waits_for_another_block_without_yielding() {
     let together =
         format!("mov.u64 %rd1, %rd0; {POLL} vote.sync.any.pred %p2, %p1, -1; @%p2 bra P;");
-    assert_eq!(forms(&together), ["scheduled"; 2]);
+    assert_eq!(forms(&together), ["yielding"; 2]);
 
     let grid_barrier = format!(
         "mov.u64 %rd1, %rd0; {STORE} bar.sync 0; setp.ne.u32 %p2, %r0, 0; @%p2 bra B;
         red.global.add.u32 [%rd0], 1; {POLL} @%p1 bra P; B: bar.sync 0; {STORE}"
     );
-    assert_eq!(forms(&grid_barrier), ["scheduled"; 2]);
+    assert_eq!(forms(&grid_barrier), ["direct"; 2]);
 
     let look_back = format!(
         "mov.u32 %r2, %ctaid.x; L: sub.u32 %r2, %r2, 1; mad.lo.u32 %r3, %r2, 128, %r0;

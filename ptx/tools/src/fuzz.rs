@@ -38,6 +38,9 @@ pub struct Options {
     /// Shrink this many failures, and print their PTX
     #[arg(long, value_name = "N", default_value_t = 1)]
     shrink: u64,
+    /// Print each kernel before it runs, since one that hangs cannot be shrunk
+    #[arg(long)]
+    print: bool,
     /// Threads [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZero<usize>>,
@@ -137,6 +140,9 @@ pub fn run(options: &Options) -> Result<()> {
 fn test(seed: u64, subjects: &[Subject], options: &Options, failures: &AtomicU64) {
     let kernel = Kernel::generate(seed, &options.without);
     let case = kernel.case();
+    if options.print {
+        println!("// A grid of {:?} and a block of {:?}.\n{}", case.grid, case.block, case.ptx);
+    }
     let expected = match oracle(&case) {
         Ok(expected) => expected,
         Err(error) => {

@@ -6,7 +6,8 @@
 //! exit                     repeat: barrier; while some warp is alive
 //! ```
 
-use ptx_ir::{Barrier, Builder, Group, Op, Terminator, Value};
+use ptx_ir::abi::Implicit;
+use ptx_ir::{Barrier, Builder, Function, Group, Op, Terminator, Type, Value};
 
 use super::meeting::{Meeting, News, outcome};
 use super::{has_barriers, has_votes, has_yields};
@@ -23,6 +24,9 @@ pub(crate) fn wait_in_place(compilation: &mut Compilation) {
         rewrite(&mut compilation.function, |b, site| {
             (site.op == Op::Yield).then(|| exit_on_fault(b))
         });
+    }
+    if has_yields && compilation.waits_natively() {
+        hide_barriers(&mut compilation.function);
     }
     let is_loose = (compilation.has_loose_barriers || has_yields) && has_barriers(compilation);
     // OpenCL's own votes would take shared memory that the program may need.
@@ -69,4 +73,22 @@ fn exit_on_fault(b: &Builder) -> Value {
     let faulted = has_faulted(b);
     b.if_then(faulted, || b.terminate(Terminator::Exit));
     faulted
+}
+
+/// NVIDIA's assembler reconverges a warp ahead of a barrier that all its lanes are sure to reach. A lane
+/// that waits there never writes what another spins for.
+fn hide_barriers(function: &mut Function) {
+    rewrite(function, |b, site| {
+        let Op::Barrier(_) = site.op else { return None };
+        let ty = b.ty(site.value);
+        let is_reached = b.eq(b.implicit(Implicit::Zero), 0);
+        if ty == Type::Void {
+            b.if_then(is_reached, || _ = b.emit(site.op, ty, &site.args));
+            return Some(is_reached);
+        }
+        let result = b.variable(ty);
+        b.if_then(is_reached, || b.write(result, b.emit(site.op, ty, &site.args)));
+        Some(b.read(result))
+    });
+    mem2reg(function);
 }

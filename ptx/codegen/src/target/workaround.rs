@@ -12,6 +12,9 @@ pub enum Workaround {
     SpeculatedDivision,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: global accesses get 32-bit offsets by default.
     ShortOffsets,
+    /// Intel's GPU compiler, 2.40: it takes a phi at a latch for uniform, if the post-dominator of
+    /// the divergent branch lies before the latch.
+    LatchJoins,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: `ceil` of a double in (-1, -0] gives +0.
     CeilSign,
     /// Intel's GPU compiler, 2.40: it moves a constant argument into the function, passes nothing in its
@@ -36,12 +39,13 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 9] = [
+    pub(super) const ALL: [Self; 10] = [
         Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
         Self::SpeculatedDivision,
         Self::ShortOffsets,
+        Self::LatchJoins,
         Self::CeilSign,
         Self::StackCalls,
         Self::EmulatedDoubles,
@@ -52,9 +56,11 @@ impl Workaround {
         match self {
             Self::SpeculatedDivision => device.is_intel_cpu(),
 
-            Self::ShortOffsets | Self::CeilSign | Self::ConstantArguments | Self::LogicalNot => {
-                device.is_intel_gpu()
-            }
+            Self::ShortOffsets
+            | Self::LatchJoins
+            | Self::CeilSign
+            | Self::ConstantArguments
+            | Self::LogicalNot => device.is_intel_gpu(),
             Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
             Self::EmulatedDoubles | Self::TrailingZeros | Self::SharedSpinLoops => {
                 device.has_old_intel_driver()

@@ -2,6 +2,7 @@
 
 pub(crate) mod constant_arguments;
 pub(crate) mod emulated_doubles;
+pub(crate) mod latch_joins;
 pub(crate) mod speculated_division;
 pub(crate) mod stack_calls;
 pub(crate) mod trailing_zeros;
