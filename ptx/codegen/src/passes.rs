@@ -17,8 +17,8 @@ use crate::opt::{
 use crate::target::{Language, Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
-    constant_arguments, emulated_doubles, latch_joins, speculated_division, stack_calls,
-    trailing_zeros,
+    constant_arguments, dot_operands, emulated_doubles, latch_joins, speculated_division,
+    stack_calls, trailing_zeros,
 };
 use crate::{expand, gpu, warps};
 
@@ -91,11 +91,17 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
     "inductions" if lacks_warps(c) => inductions::share_counters(&mut c.function, c.variant.shape()),
     "split-vectors" if lacks_warps(c) => small_vectors::split_vectors(&mut c.function),
     "yields" => yields::insert_yields(c)?,
-    "lock-step" if !c.is_alone() => lock_step::order_accesses(&mut c.function, c.variant.shape()),
+    "lock-step" if !c.is_alone() => {
+        let may_stay_apart = c.waits_natively();
+        lock_step::order_accesses(&mut c.function, c.variant.shape(), may_stay_apart)
+    },
     "suspend" => coroutines::suspend(c),
     "layouts" if c.target.features.matrix_units =>
         gpu::layouts::cancel_rearrangements(&mut c.function, c.variant.shape(), c.is_coroutine),
-    "warp-operations" => { let is_native = c.waits_natively(); native::lower_warp_ops(&mut c.function, c.variant.shape(), is_native) },
+    "warp-operations" => {
+        let is_native = c.waits_natively();
+        native::lower_warp_ops(&mut c.function, c.variant.shape(), is_native)
+    },
     "reductions" if c.target.features.reductions && !c.is_coroutine =>
         gpu::reductions::find_reductions(&mut c.function, c.variant.shape()),
     "legalise" => operations::legalise(&mut c.function, c.target),
@@ -135,6 +141,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         speculated_division::guard_divisors(&mut c.function),
     "constant-arguments" if c.target.needs(Workaround::ConstantArguments) =>
         constant_arguments::hide_constants(&mut c.function),
+    "dot-operands" if c.target.needs(Workaround::DotOperands) =>
+        dot_operands::hide_extensions(&mut c.function, c.variant.shape()),
     "latch-joins" if c.target.needs(Workaround::LatchJoins) =>
         latch_joins::leave_at_latches(&mut c.function),
     "arguments" => arguments::bind_arguments(c),

@@ -96,6 +96,7 @@ impl From<&Target> for super::Target {
             (Workaround::SpeculatedDivision, flat.lane_hints),
             (Workaround::ShortOffsets, is_intel_gpu),
             (Workaround::CeilSign, is_intel_gpu),
+            (Workaround::DotOperands, is_intel_gpu),
             (Workaround::LatchJoins, is_intel_gpu),
             (Workaround::ConstantArguments, is_intel_gpu),
             (Workaround::LogicalNot, is_intel_gpu),

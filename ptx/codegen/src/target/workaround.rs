@@ -15,6 +15,9 @@ pub enum Workaround {
     /// Intel's GPU compiler, 2.40: it takes a phi at a latch for uniform, if the post-dominator of
     /// the divergent branch lies before the latch.
     LatchJoins,
+    /// Intel's GPU compiler, 2.40: it folds an extension into a factor of `dp4a`, whose bytes then
+    /// have the extension's signedness.
+    DotOperands,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: `ceil` of a double in (-1, -0] gives +0.
     CeilSign,
     /// Intel's GPU compiler, 2.40: it moves a constant argument into the function, passes nothing in its
@@ -39,13 +42,14 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
         Self::SpeculatedDivision,
         Self::ShortOffsets,
         Self::LatchJoins,
+        Self::DotOperands,
         Self::CeilSign,
         Self::StackCalls,
         Self::EmulatedDoubles,
@@ -58,6 +62,7 @@ impl Workaround {
 
             Self::ShortOffsets
             | Self::LatchJoins
+            | Self::DotOperands
             | Self::CeilSign
             | Self::ConstantArguments
             | Self::LogicalNot => device.is_intel_gpu(),

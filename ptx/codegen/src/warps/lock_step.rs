@@ -19,7 +19,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const MAX_UNORDERED: usize = 64;
 const MAX_DEPTH: u32 = 4;
 
-pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape) {
+/// With `may_stay_apart`, lanes that a spin loop has split need not reconverge, even at a warp operation.
+pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape, may_stay_apart: bool) {
     let footprints = footprints(function, shape);
     if !footprints.values().any(|it| it.is_write) {
         return;
@@ -40,9 +41,13 @@ pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape) {
         footprints,
     };
     let late = search.accesses_that_must_wait(&cfg);
+    let after_sync =
+        if may_stay_apart { search.after_whole_warp_sync(&cfg) } else { FxHashSet::default() };
     rewrite(function, |b, site| {
         if late.contains(&site.value) {
-            b.group(Group::SubgroupBarrier, &[b.group(Group::ActiveLanes, &[])]);
+            let is_whole = after_sync.contains(&site.value);
+            let lanes = if is_whole { b.u32(u32::MAX) } else { b.group(Group::ActiveLanes, &[]) };
+            b.group(Group::SubgroupBarrier, &[lanes]);
         }
         None
     });
@@ -136,6 +141,22 @@ fn remember(unordered: &mut Vec<Footprint>, access: Footprint) -> bool {
 }
 
 impl Search<'_> {
+    /// What follows a sync of all lanes in a block that they all run. Waiting for all there cannot hang.
+    fn after_whole_warp_sync(&self, cfg: &Cfg) -> FxHashSet<Value> {
+        let blocks = cfg.reverse_postorder().iter();
+        let shared = blocks.filter(|&&block| self.uniformity.presence(block) >= Agreement::Warp);
+        let tail = |&block: &Block| {
+            self.function[block].body.iter().copied().skip_while(|&it| !self.is_whole_warp_sync(it))
+        };
+        shared.flat_map(tail).collect()
+    }
+
+    fn is_whole_warp_sync(&self, value: Value) -> bool {
+        let instruction = &self.function[value];
+        instruction.op == Op::Warp(Warp::Sync)
+            && self.function.as_constant(instruction.args[0]) == Some(u32::MAX.into())
+    }
+
     fn accesses_that_must_wait(&self, cfg: &Cfg) -> FxHashSet<Value> {
         let mut late = FxHashSet::default();
         let mut at_start = vec![Vec::new(); cfg.size()];
@@ -176,10 +197,7 @@ impl Search<'_> {
         let Some(&access) = self.footprints.get(&value) else {
             let orders_all = match self.function[value].op {
                 Op::Barrier(_) | Op::Warp(Warp::Align { orders_memory: true }) => true,
-                Op::Warp(Warp::Sync) => {
-                    self.function.as_constant(self.function[value].args[0]) == Some(u32::MAX.into())
-                }
-                _ => false,
+                _ => self.is_whole_warp_sync(value),
             };
             return unordered.retain(|_| !orders_all);
         };

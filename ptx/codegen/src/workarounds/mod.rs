@@ -1,6 +1,7 @@
 //! Passes that avoid faults of vendors' compilers. `target::Workaround` says who needs each.
 
 pub(crate) mod constant_arguments;
+pub(crate) mod dot_operands;
 pub(crate) mod emulated_doubles;
 pub(crate) mod latch_joins;
 pub(crate) mod speculated_division;

@@ -1,0 +1,49 @@
+//! For `Workaround::DotOperands`.
+
+use ptx_ir::abi::Implicit;
+use ptx_ir::{Binary, BlockShape, Conversion, Function, Op, Type, Value};
+use rustc_hash::FxHashSet;
+
+use crate::edit::{build, rewrite};
+use crate::opt::known_bits::KnownBits;
+
+/// Combines each factor that may be an extended 16-bit value with a zero that the vendor's compiler
+/// cannot know.
+pub(crate) fn hide_extensions(function: &mut Function, shape: BlockShape) {
+    if !function.contains(|op| matches!(op, Op::DotProduct { .. })) {
+        return;
+    }
+    let values: Vec<Value> = function.body_values().collect();
+    let mut known = KnownBits::new(function, shape);
+    let mut narrow = FxHashSet::default();
+    build(function, |b| {
+        for value in values {
+            known.learn(b, value);
+            if !matches!(b.op(value), Op::DotProduct { .. }) {
+                continue;
+            }
+            for factor in [b.arg(value, 0), b.arg(value, 1)] {
+                let may_extend_sign = matches!(
+                    b.op(factor),
+                    Op::Convert(Conversion::SignExtend)
+                        | Op::Binary(Binary::ShrSigned)
+                        | Op::ExtractBits { .. }
+                );
+                let is_constant = b.as_constant(factor).is_some();
+                if !is_constant && (may_extend_sign || known.of(b, factor).most <= 0xffff) {
+                    narrow.insert((value, factor));
+                }
+            }
+        }
+    });
+    rewrite(function, |b, site| {
+        for (index, &factor) in site.args.iter().enumerate() {
+            if narrow.contains(&(site.value, factor)) {
+                let hidden =
+                    b.xor(factor, b.resize_unsigned(b.implicit(Implicit::Zero), Type::I32));
+                b.function_mut()[site.value].args[index] = hidden;
+            }
+        }
+        None
+    });
+}
