@@ -8,8 +8,6 @@ OP_TYPE_POINTER = 32
 OP_CONVERT_U_TO_PTR = 120
 CROSS_WORKGROUP = 5
 SPIRV_HEADER_WORDS = 5
-# In the first word of a GPU instruction. Such a one takes 8 bytes, and any other 16.
-COMPACTED = 1 << 29
 
 # Intel's driver makes other allocations resident only for a kernel with one of these marks.
 INDIRECT = re.compile(
@@ -44,16 +42,6 @@ def section(elf: bytes, name: bytes) -> bytes:
         if elf.startswith(name + b"\0", names + name_offset):
             return elf[offset : offset + size]
     return b""
-
-
-def count_instructions(elf: bytes, kernel: str) -> int:
-    """Those of the kernel's machine code, which is padded with zeros."""
-    text = section(elf, f".text.{kernel}".encode()).rstrip(b"\0")
-    count = at = 0
-    while at < len(text):
-        at += 8 if int.from_bytes(text[at : at + 4], "little") & COMPACTED else 16
-        count += 1
-    return count
 
 
 @dataclass(frozen=True)
