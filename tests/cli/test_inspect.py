@@ -88,7 +88,7 @@ def test_a_precompiled_program_builds_nothing(zluda, own_program, corpus_program
     assert "found kernel" in log and "built kernel" not in log
 
 
-@pytest.mark.parametrize("name", ["lanes/launch_history", "lanes/lock_step_neighbours"])
+@pytest.mark.parametrize("name", ["lanes/launch_history", "lanes/lock_step_rotation"])
 def test_builds_for_any_block_shape_keep_lock_step(zluda, corpus_program, tmp_path, name):
     program, own = corpus_program(name), {"ZLUDA_CACHE_DIR": str(tmp_path)}
     zluda.output("precompile", program, **own)
