@@ -13,7 +13,7 @@ use ptx_ir::analysis::{Cfg, Loops, latches};
 use ptx_ir::{
     Block, Error, ErrorKind, Function, Op, RuntimeCall, Terminator, Type, Value, WorkItem,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{
     Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, LoopControl, Op as Spv,
 };
@@ -69,8 +69,10 @@ fn rolled_loops(function: &Function) -> FxHashMap<Block, [Block; 2]> {
         let data = &function[header];
         data.no_unroll && !matches!(data.terminator, Terminator::Switch { .. })
     };
+    // A block may be the merge block of one loop only.
+    let mut merges = FxHashSet::default();
     let ends = |header| {
-        let (_, exit) = loops.exits(&cfg, header).next()?;
+        let (_, exit) = loops.exits(&cfg, header).find(|&(_, exit)| merges.insert(exit))?;
         Some((header, [exit, latches(&cfg, header).next()?]))
     };
     loops.headers().filter(is_marked).filter_map(ends).collect()
