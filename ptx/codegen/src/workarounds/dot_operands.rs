@@ -29,8 +29,8 @@ pub(crate) fn hide_extensions(function: &mut Function, shape: BlockShape) {
                         | Op::Binary(Binary::ShrSigned)
                         | Op::ExtractBits { .. }
                 );
-                let is_constant = b.as_constant(factor).is_some();
-                if !is_constant && (may_extend_sign || known.of(b, factor).most <= 0xffff) {
+                let is_short_negative = b.as_constant(factor).is_some_and(|it| it >= 0xffff_8000);
+                if may_extend_sign || is_short_negative || known.of(b, factor).most <= 0xffff {
                     narrow.insert((value, factor));
                 }
             }
