@@ -6,8 +6,8 @@
 //!                               p = start + n
 //! ```
 
-use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, defining_blocks};
-use ptx_ir::{Binary, Block, BlockShape, Function, Op, Value, WARP_SIZE};
+use ptx_ir::analysis::{Assumptions, Cfg, Loops, Uniformity, defining_blocks};
+use ptx_ir::{Binary, Block, BlockShape, Function, Op, Value};
 use rustc_hash::FxHashMap;
 
 use crate::edit::{Replacements, build};
@@ -52,12 +52,7 @@ fn find_inductions(function: &Function, shape: BlockShape) -> Vec<Induction> {
     if loops.headers().next().is_none() {
         return Vec::new();
     }
-    let given = Assumptions {
-        shape,
-        lanes: WARP_SIZE,
-        widest: Agreement::Warp,
-        is_simultaneous: &|_| true,
-    };
+    let given = Assumptions::of_warp(shape);
     let uniformity = Uniformity::of(function, &cfg, &loops, given);
     let defining_blocks = defining_blocks(function);
     let induction = |header: Block, phi: Value| {

@@ -10,9 +10,7 @@
 use std::collections::BTreeMap;
 
 use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, defining_blocks};
-use ptx_ir::{
-    BitOrder, Block, BlockShape, Builder, Conversion, Function, Group, Op, Type, Value, WARP_SIZE,
-};
+use ptx_ir::{BitOrder, Block, BlockShape, Builder, Conversion, Function, Group, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use crate::edit::{Replacements, build, rewrite};
@@ -94,12 +92,7 @@ struct Web {
 fn find_webs(function: &Function, shape: BlockShape) -> Vec<Web> {
     let cfg = Cfg::of(function);
     let (loops, defining_blocks) = (Loops::of(&cfg), defining_blocks(function));
-    let given = Assumptions {
-        shape,
-        lanes: WARP_SIZE,
-        widest: Agreement::Warp,
-        is_simultaneous: &|_| true,
-    };
+    let given = Assumptions::of_warp(shape);
     let uniformity = Uniformity::of(function, &cfg, &loops, given);
     let is_whole = |block: &Block| uniformity.presence(*block) >= Agreement::Warp;
     let mut is_taken = vec![false; function.instructions.len()];

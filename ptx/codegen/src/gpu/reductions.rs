@@ -23,12 +23,7 @@ pub(crate) fn find_reductions(function: &mut Function, shape: BlockShape) {
     }
     let cfg = Cfg::of(function);
     let (loops, defining_blocks) = (Loops::of(&cfg), defining_blocks(function));
-    let given = Assumptions {
-        shape,
-        lanes: WARP_SIZE,
-        widest: Agreement::Warp,
-        is_simultaneous: &|_| true,
-    };
+    let given = Assumptions::of_warp(shape);
     let matcher = Matcher { function, uniformity: Uniformity::of(function, &cfg, &loops, given) };
     let is_whole =
         |it: &Value| matcher.uniformity.presence(defining_blocks[it.index()]) >= Agreement::Warp;

@@ -1,8 +1,8 @@
 //! Asks for twice the registers where a kernel would spill. That halves a core's hardware threads, which
 //! leaves enough for a whole block only at 32 lanes.
 
-use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, register_pressure};
-use ptx_ir::{Type, WARP_SIZE};
+use ptx_ir::Type;
+use ptx_ir::analysis::{Assumptions, Cfg, Loops, Uniformity, register_pressure};
 
 use crate::compilation::Compilation;
 use crate::legalise::thread_ids::is_subgroup_op;
@@ -22,12 +22,7 @@ pub(crate) fn choose_registers(compilation: &mut Compilation) {
     };
     let cfg = Cfg::of(function);
     let loops = Loops::of(&cfg);
-    let given = Assumptions {
-        shape,
-        lanes: WARP_SIZE,
-        widest: Agreement::Warp,
-        is_simultaneous: &|_| true,
-    };
+    let given = Assumptions::of_warp(shape);
     let uniformity = Uniformity::of(function, &cfg, &loops, given);
     let pressure = register_pressure(function, |value| match function[value].ty {
         _ if uniformity.at_definition(value).is_uniform() => 0,

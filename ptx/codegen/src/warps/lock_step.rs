@@ -7,9 +7,7 @@
 //! ```
 
 use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, defining_blocks};
-use ptx_ir::{
-    Binary, Block, BlockShape, Builder, Function, Group, Op, Space, Type, Value, WARP_SIZE, Warp,
-};
+use ptx_ir::{Binary, Block, BlockShape, Builder, Function, Group, Op, Space, Type, Value, Warp};
 
 use crate::edit::{build, rewrite};
 use crate::opt::known_bits::KnownBits;
@@ -27,12 +25,7 @@ pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape, may_sta
     }
     let cfg = Cfg::of(function);
     let loops = Loops::of(&cfg);
-    let given = Assumptions {
-        shape,
-        lanes: WARP_SIZE,
-        widest: Agreement::Warp,
-        is_simultaneous: &|_| false,
-    };
+    let given = Assumptions { is_simultaneous: &|_| false, ..Assumptions::of_warp(shape) };
     let search = Search {
         function,
         loops: &loops,

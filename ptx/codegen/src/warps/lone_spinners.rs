@@ -20,12 +20,7 @@ pub(super) fn find_lone_spinners(
     shape: BlockShape,
     spinning: &[SpinLoop],
 ) -> FxHashMap<Block, Block> {
-    let given = Assumptions {
-        shape,
-        lanes: WARP_SIZE,
-        widest: Agreement::Block,
-        is_simultaneous: &|_| true,
-    };
+    let given = Assumptions { widest: Agreement::Block, ..Assumptions::of_warp(shape) };
     let uniformity = Uniformity::of(function, cfg, loops, given);
     let is_loose = |&block: &Block| {
         uniformity.presence(block) < Agreement::BlockWithoutRaces

@@ -1,9 +1,9 @@
 //! For `Workaround::DotOperands`.
 
-use ptx_ir::abi::Implicit;
-use ptx_ir::{Binary, BlockShape, Conversion, Function, Op, Type, Value};
+use ptx_ir::{Binary, BlockShape, Conversion, Function, Op, Value};
 use rustc_hash::FxHashSet;
 
+use super::hide;
 use crate::edit::{build, rewrite};
 use crate::opt::known_bits::KnownBits;
 
@@ -39,8 +39,7 @@ pub(crate) fn hide_extensions(function: &mut Function, shape: BlockShape) {
     rewrite(function, |b, site| {
         for (index, &factor) in site.args.iter().enumerate() {
             if narrow.contains(&(site.value, factor)) {
-                let hidden =
-                    b.xor(factor, b.resize_unsigned(b.implicit(Implicit::Zero), Type::I32));
+                let hidden = hide(b, factor);
                 b.function_mut()[site.value].args[index] = hidden;
             }
         }

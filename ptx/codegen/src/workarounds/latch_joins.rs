@@ -8,10 +8,10 @@
 //! latch: jump loop               latch: switch way, 1 -> after, loop
 //! ```
 
-use ptx_ir::abi::Implicit;
 use ptx_ir::analysis::{Cfg, Dominators, Loops, latches};
 use ptx_ir::{Block, Builder, Function, Terminator, Type};
 
+use super::hide;
 use crate::edit::build;
 use crate::opt::loops::make_reducible;
 use crate::opt::reg2mem::{reg2mem, repair_ssa};
@@ -68,6 +68,6 @@ fn add_latch(b: &Builder, loops: &Loops, header: Block) {
     b.switch_to(latch);
     let cases = (1..).zip(exits).collect();
     // The compiler would otherwise thread the jumps, and so bring the old shape back.
-    let selector = b.xor(b.read(way), b.resize_unsigned(b.implicit(Implicit::Zero), Type::I32));
+    let selector = hide(b, b.read(way));
     b.terminate(Terminator::Switch { selector, cases, default: header });
 }

@@ -7,3 +7,11 @@ pub(crate) mod latch_joins;
 pub(crate) mod speculated_division;
 pub(crate) mod stack_calls;
 pub(crate) mod trailing_zeros;
+
+use ptx_ir::abi::Implicit;
+use ptx_ir::{Builder, Value};
+
+/// The same integer, combined with a zero that the vendor's compiler cannot know.
+fn hide(b: &Builder, value: Value) -> Value {
+    b.xor(value, b.resize_unsigned(b.implicit(Implicit::Zero), b.ty(value)))
+}

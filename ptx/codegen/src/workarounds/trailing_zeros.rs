@@ -1,8 +1,8 @@
 //! For `Workaround::TrailingZeros`.
 
-use ptx_ir::abi::Implicit;
 use ptx_ir::{Function, Op, Unary};
 
+use super::hide;
 use crate::edit::rewrite;
 
 /// Combines the operand of each bit count with a zero that the vendor's compiler cannot know, so
@@ -10,8 +10,7 @@ use crate::edit::rewrite;
 pub(crate) fn hide_operands(function: &mut Function) {
     rewrite(function, |b, site| {
         if matches!(site.op, Op::Unary(Unary::CountOnes | Unary::LeadingZeros)) {
-            let zero = b.resize_unsigned(b.implicit(Implicit::Zero), b.ty(site.value));
-            let hidden = b.xor(site.args[0], zero);
+            let hidden = hide(b, site.args[0]);
             b.function_mut()[site.value].args[0] = hidden;
         }
         None

@@ -27,6 +27,13 @@ pub struct Assumptions<'a> {
     pub is_simultaneous: &'a dyn Fn(Value) -> bool,
 }
 
+impl Assumptions<'_> {
+    /// For a whole warp whose lanes stay in lock step.
+    pub fn of_warp(shape: BlockShape) -> Self {
+        Self { shape, lanes: crate::WARP_SIZE, widest: Agreement::Warp, is_simultaneous: &|_| true }
+    }
+}
+
 pub struct Uniformity<'a> {
     function: &'a Function,
     loops: &'a Loops,
