@@ -18,7 +18,7 @@ use crate::target::{Language, Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
     constant_arguments, dot_operands, emulated_doubles, latch_joins, speculated_division,
-    stack_calls, trailing_zeros,
+    stack_calls, sunk_shuffles, trailing_zeros,
 };
 use crate::{expand, gpu, warps};
 
@@ -145,6 +145,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         dot_operands::hide_extensions(&mut c.function, c.variant.shape()),
     "latch-joins" if c.target.needs(Workaround::LatchJoins) =>
         latch_joins::leave_at_latches(&mut c.function),
+    "sunk-shuffles" if c.target.needs(Workaround::SunkShuffles) =>
+        sunk_shuffles::keep_in_loops(&mut c.function),
     "arguments" => arguments::bind_arguments(c),
     "simplify" => simplify(&mut c.function),
     "provenance" => c.reach = analysis::reach(&c.function, &c.interface.arguments),

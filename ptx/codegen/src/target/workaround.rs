@@ -15,6 +15,9 @@ pub enum Workaround {
     /// Intel's GPU compiler, 2.40: it takes a phi at a latch for uniform, if the post-dominator of
     /// the divergent branch lies before the latch.
     LatchJoins,
+    /// Intel's GPU compiler, 2.40: it sinks a shuffle out of a loop that does not use the result, to
+    /// where other lanes are active.
+    SunkShuffles,
     /// Intel's GPU compiler, 2.40: it folds an extension into a factor of `dp4a`, whose bytes then
     /// have the extension's signedness.
     DotOperands,
@@ -42,13 +45,14 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 11] = [
+    pub(super) const ALL: [Self; 12] = [
         Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
         Self::SpeculatedDivision,
         Self::ShortOffsets,
         Self::LatchJoins,
+        Self::SunkShuffles,
         Self::DotOperands,
         Self::CeilSign,
         Self::StackCalls,
@@ -62,6 +66,7 @@ impl Workaround {
 
             Self::ShortOffsets
             | Self::LatchJoins
+            | Self::SunkShuffles
             | Self::DotOperands
             | Self::CeilSign
             | Self::ConstantArguments

@@ -6,6 +6,7 @@ pub(crate) mod emulated_doubles;
 pub(crate) mod latch_joins;
 pub(crate) mod speculated_division;
 pub(crate) mod stack_calls;
+pub(crate) mod sunk_shuffles;
 pub(crate) mod trailing_zeros;
 
 use ptx_ir::abi::Implicit;
