@@ -6,9 +6,11 @@
 //! y = load s[lane + 1]    y = load s[lane + 1]
 //! ```
 
-use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Loops, Uniformity, defining_blocks};
+use ptx_ir::analysis::{Assumptions, Cfg, Loops, Uniformity, defining_blocks};
 use ptx_ir::{Binary, Block, BlockShape, Builder, Function, Group, Op, Space, Type, Value, Warp};
 
+use super::pairing::Pairing;
+use super::together::Together;
 use crate::edit::{build, rewrite};
 use crate::opt::known_bits::KnownBits;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -34,16 +36,56 @@ pub(crate) fn order_accesses(function: &mut Function, shape: BlockShape, may_sta
         footprints,
     };
     let late = search.accesses_that_must_wait(&cfg);
-    let after_sync =
-        if may_stay_apart { search.after_whole_warp_sync(&cfg) } else { FxHashSet::default() };
+    let mut together = Together::default();
+    let mut contested = FxHashSet::default();
+    if may_stay_apart && let Some(pairing) = Pairing::of(function, &cfg, &loops, &search.uniformity)
+    {
+        (together, contested) = (Together::of(function, &cfg, &loops), pairing.contested);
+    }
+    let has_late = |block: &Block| function[*block].body.iter().any(|it| late.contains(it));
+    together.detours.retain(|it| it.between.iter().any(has_late));
+    together.syncs.retain(|value, _| late.contains(value));
+    let mut needed = together.syncs.values().chain(together.detours.iter().map(|it| &it.sync));
+    if !needed.any(|sync| contested.contains(sync)) {
+        contested.clear();
+    }
+    let partners = find_partners(function, &contested);
+    // The lanes that skip an access must neither lag behind it nor run ahead of it.
+    build(function, |b| {
+        for detour in &together.detours {
+            for (block, is_first) in [(detour.start, false), (detour.end, true)] {
+                b.switch_to(block);
+                b.group(Group::SubgroupBarrier, &[partners[&detour.sync]]);
+                b.function_mut()[block].body.rotate_right(usize::from(is_first));
+            }
+        }
+    });
     rewrite(function, |b, site| {
         if late.contains(&site.value) {
-            let is_whole = after_sync.contains(&site.value);
-            let lanes = if is_whole { b.u32(u32::MAX) } else { b.group(Group::ActiveLanes, &[]) };
+            let lanes = match together.syncs.get(&site.value) {
+                Some(sync) => partners[sync],
+                None => b.group(Group::ActiveLanes, &[]),
+            };
             b.group(Group::SubgroupBarrier, &[lanes]);
         }
         None
     });
+}
+
+/// For each sync, the lanes that meet at that very instruction. Where some may be at another, they compare places.
+fn find_partners(function: &mut Function, contested: &FxHashSet<Value>) -> FxHashMap<Value, Value> {
+    let mut partners = FxHashMap::default();
+    rewrite(function, |b, site| {
+        if site.op == Op::Warp(Warp::Sync) {
+            let lanes = match contested.contains(&site.value) {
+                true => b.warp(Warp::Match, &[site.args[0], b.u32(site.value.index() as u32)]),
+                false => site.args[0],
+            };
+            partners.insert(site.value, lanes);
+        }
+        None
+    });
+    partners
 }
 
 /// The bytes that an access covers: `size` of them from `root + constant`, all in `start..end`.
@@ -134,22 +176,6 @@ fn remember(unordered: &mut Vec<Footprint>, access: Footprint) -> bool {
 }
 
 impl Search<'_> {
-    /// What follows a sync of all lanes in a block that they all run. Waiting for all there cannot hang.
-    fn after_whole_warp_sync(&self, cfg: &Cfg) -> FxHashSet<Value> {
-        let blocks = cfg.reverse_postorder().iter();
-        let shared = blocks.filter(|&&block| self.uniformity.presence(block) >= Agreement::Warp);
-        let tail = |&block: &Block| {
-            self.function[block].body.iter().copied().skip_while(|&it| !self.is_whole_warp_sync(it))
-        };
-        shared.flat_map(tail).collect()
-    }
-
-    fn is_whole_warp_sync(&self, value: Value) -> bool {
-        let instruction = &self.function[value];
-        instruction.op == Op::Warp(Warp::Sync)
-            && self.function.as_constant(instruction.args[0]) == Some(u32::MAX.into())
-    }
-
     fn accesses_that_must_wait(&self, cfg: &Cfg) -> FxHashSet<Value> {
         let mut late = FxHashSet::default();
         let mut at_start = vec![Vec::new(); cfg.size()];
@@ -190,7 +216,10 @@ impl Search<'_> {
         let Some(&access) = self.footprints.get(&value) else {
             let orders_all = match self.function[value].op {
                 Op::Barrier(_) | Op::Warp(Warp::Align { orders_memory: true }) => true,
-                _ => self.is_whole_warp_sync(value),
+                Op::Warp(Warp::Sync) => {
+                    self.function.as_constant(self.function[value].args[0]) == Some(u32::MAX.into())
+                }
+                _ => false,
             };
             return unordered.retain(|_| !orders_all);
         };

@@ -15,6 +15,7 @@ pub(crate) mod routes;
 mod scheduler;
 pub(crate) mod spill;
 mod table;
+mod together;
 mod versioning;
 pub(crate) mod words;
 pub(crate) mod yields;
