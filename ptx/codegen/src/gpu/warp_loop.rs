@@ -157,12 +157,10 @@ impl State {
                 let resumed = b.new_block();
                 b.branch(b.le_unsigned(b.read(self.place), last_open), resumed, stopped);
                 b.switch_to(resumed);
-                // Otherwise these would seem to be live all the way round.
-                carried.iter().for_each(|&variable| b.write(variable, 0));
                 b.write(self.vote, b.bool(false));
                 let place = b.read(self.place);
                 let place = if self.is_sub_group { broadcast_first(b, place) } else { place };
-                routes.enter(b, b.variable_with(place), start, points);
+                routes.enter(b, b.variable_with(place), start, points, &carried);
                 b.switch_to(stopped);
             });
         });

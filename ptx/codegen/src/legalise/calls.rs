@@ -13,9 +13,15 @@ use ptx_ir::{
 use super::frames::{LOCAL, Layout, STACK_ALIGN, load_local, store_local};
 use crate::edit::{after_definitions, build, replace_uses, rewrite};
 use crate::opt::inline::{Spliced, find_recursive, splice};
-use crate::opt::reg2mem::reg2mem;
+use crate::opt::loops::add_headers;
+use crate::opt::mem2reg::variables_live_at;
+use crate::opt::reg2mem::{carry_undominated, reg2mem};
+use crate::opt::simplify_cfg::drop_unreachable;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Calls make loops with many entries. With more, the phis at their headers outweigh the rest of the code.
+const MAX_CALLS_WITH_PHIS: usize = 32;
 
 /// Returns the kernel, and the stack that one frame of each recursive function takes.
 pub(crate) fn merge(mut functions: Vec<Function>) -> (Function, u32) {
@@ -27,8 +33,8 @@ pub(crate) fn merge(mut functions: Vec<Function>) -> (Function, u32) {
     let mut kernel = functions.remove(0);
     let mut stack_bytes = 0u32;
     let mut callees = FxHashMap::default();
+    let frame_pointer = kernel.add_variable(Type::I32);
     build(&mut kernel, |b| {
-        let frame_pointer = b.variable(Type::I32);
         for (index, function) in (1..).zip(&functions) {
             let callee = Subroutine::add(b, function, is_recursive[index], frame_pointer);
             stack_bytes = stack_bytes.saturating_add(callee.frame_bytes);
@@ -36,7 +42,31 @@ pub(crate) fn merge(mut functions: Vec<Function>) -> (Function, u32) {
         }
     });
     link_calls(&mut kernel, &mut callees);
+    if callees.values().map(|it| it.continuations.len()).sum::<usize>() > MAX_CALLS_WITH_PHIS {
+        make_reducible_without_phis(&mut kernel, frame_pointer);
+    }
     (kernel, stack_bytes)
+}
+
+/// What is live at one entry of a loop goes to memory, so that the edges to the others need not carry it.
+fn make_reducible_without_phis(kernel: &mut Function, frame_pointer: Variable) {
+    drop_unreachable(kernel);
+    let (headers, selectors): (FxHashSet<Block>, Vec<Variable>) =
+        add_headers(kernel).into_iter().unzip();
+    carry_undominated(kernel);
+    let mut demoted = variables_live_at(kernel, &headers);
+    selectors.iter().chain([&frame_pointer]).for_each(|it| _ = demoted.remove(it));
+    let mut slots: FxHashMap<Variable, StackSlot> = FxHashMap::default();
+    rewrite(kernel, |b, site| {
+        let (Op::Read(variable) | Op::Write(variable)) = site.op else { return None };
+        let ty = b.function().variables[demoted.get(&variable)?.index()];
+        let slot = *slots.entry(variable).or_insert_with(|| b.slot(ty.bytes(), ty.bytes()));
+        let Some(&stored) = site.args.first() else {
+            return Some(load_local(b, ty, b.slot_address(slot)));
+        };
+        store_local(b, b.slot_address(slot), stored);
+        Some(stored)
+    });
 }
 
 struct Subroutine {

@@ -2,7 +2,7 @@
 //! vendors' compilers go wrong on anything else once sub-group operations are involved.
 
 use ptx_ir::analysis::{Cfg, components, is_reducible, latches};
-use ptx_ir::{Block, Builder, Function, Terminator, Type};
+use ptx_ir::{Block, Builder, Function, Terminator, Type, Variable};
 
 use super::mem2reg::mem2reg;
 use super::reg2mem::{reg2mem, repair_ssa};
@@ -14,10 +14,17 @@ use rustc_hash::FxHashMap;
 
 /// Sends all edges to the entries of a loop that has several through one new header.
 pub(crate) fn make_reducible(function: &mut Function) {
-    let cfg = Cfg::of(function);
-    if is_reducible(&cfg) {
-        return;
+    if !is_reducible(&Cfg::of(function)) {
+        add_headers(function);
+        repair_ssa(function);
     }
+}
+
+/// Returns the new headers, each with the variable that selects an entry. Definitions may then no
+/// longer dominate their uses.
+pub(crate) fn add_headers(function: &mut Function) -> Vec<(Block, Variable)> {
+    let cfg = Cfg::of(function);
+    let mut headers = Vec::new();
     reg2mem(function);
     let mut sources: Vec<Vec<Block>> =
         function.block_ids().map(|block| cfg.predecessors(block).to_vec()).collect();
@@ -31,14 +38,14 @@ pub(crate) fn make_reducible(function: &mut Function) {
                 let (entries, rest): (Vec<Block>, Vec<Block>) =
                     cycle.iter().partition(|block| !sources[block.index()].iter().all(inside));
                 if entries.len() > 1 {
-                    add_header(b, &entries, &mut sources);
+                    headers.push(add_header(b, &entries, &mut sources));
                 }
                 regions.push(rest);
             }
         }
     });
-    repair_ssa(function);
     debug_assert!(is_reducible(&Cfg::of(function)), "a loop still has several entries");
+    headers
 }
 
 /// The sets of several blocks that reach each other within a region.
@@ -53,7 +60,7 @@ fn cycles_in(function: &Function, region: &[Block]) -> Vec<Vec<Block>> {
     cycles.map(|members| members.into_iter().map(|member| region[member]).collect()).collect()
 }
 
-fn add_header(b: &Builder, entries: &[Block], sources: &mut [Vec<Block>]) {
+fn add_header(b: &Builder, entries: &[Block], sources: &mut [Vec<Block>]) -> (Block, Variable) {
     let (header, selector) = (b.new_block(), b.variable(Type::I32));
     let numbers: FxHashMap<Block, u32> = entries.iter().copied().zip(0..).collect();
     let mut redirected: Vec<Block> =
@@ -75,6 +82,7 @@ fn add_header(b: &Builder, entries: &[Block], sources: &mut [Vec<Block>]) {
     b.switch_to(header);
     let cases = (1..).zip(entries[1..].iter().copied()).collect();
     b.terminate(Terminator::Switch { selector: b.read(selector), cases, default: entries[0] });
+    (header, selector)
 }
 
 /// Lanes that take different back edges then meet before the next round.

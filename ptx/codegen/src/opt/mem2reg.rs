@@ -5,6 +5,7 @@ use ptx_ir::{Block, Function, Op, SourceLocation, Value, Variable};
 
 use super::simplify_cfg::drop_unreachable;
 use crate::edit::Replacements;
+use rustc_hash::FxHashSet;
 
 /// Removes all variables. Phis go where a variable is live and two definitions meet.
 pub(crate) fn mem2reg(function: &mut Function) {
@@ -158,4 +159,25 @@ fn rename(
         }
     }
     replacements.apply(function);
+}
+
+/// The variables that are live at the start of any of these blocks.
+pub(crate) fn variables_live_at(
+    function: &Function,
+    blocks: &FxHashSet<Block>,
+) -> FxHashSet<Variable> {
+    let cfg = Cfg::of(function);
+    let is_live = |(_, usage): &(usize, Usage)| {
+        let mut seen: FxHashSet<Block> = usage.writers.iter().copied().collect();
+        let mut pending = usage.readers.clone();
+        while let Some(block) = pending.pop() {
+            if blocks.contains(&block) {
+                return true;
+            }
+            pending.extend(cfg.predecessors(block).iter().filter(|&&it| seen.insert(it)));
+        }
+        false
+    };
+    let live = find_usage(function).into_iter().enumerate().filter(is_live);
+    live.map(|(index, _)| Variable::from_index(index)).collect()
 }

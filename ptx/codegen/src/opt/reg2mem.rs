@@ -33,8 +33,7 @@ pub(crate) fn reg2mem(function: &mut Function) {
 /// It is then live only near its uses, not along every path that skips them.
 pub(crate) fn repair_ssa(function: &mut Function) {
     drop_unreachable(function);
-    let dominators = Dominators::of(&Cfg::of(function));
-    carry_in_variables(function, |defined, used| !dominators.dominates(defined, used));
+    let dominators = carry_undominated(function);
     let loops = Loops::of(&Cfg::of(function));
     let mut resets = vec![Vec::new(); function.blocks.len()];
     for (index, Usage { writers, readers }) in find_usage(function).into_iter().enumerate() {
@@ -63,4 +62,11 @@ pub(crate) fn repair_ssa(function: &mut Function) {
         block.body.splice(0..0, resets);
     }
     mem2reg(function);
+}
+
+/// Puts in variables the values whose definitions do not dominate their uses.
+pub(crate) fn carry_undominated(function: &mut Function) -> Dominators {
+    let dominators = Dominators::of(&Cfg::of(function));
+    carry_in_variables(function, |defined, used| !dominators.dominates(defined, used));
+    dominators
 }

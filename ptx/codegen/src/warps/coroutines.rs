@@ -162,7 +162,8 @@ fn find_uniform_values(
 ) -> FxHashMap<(Value, usize), Facts> {
     let function = &compilation.function;
     let mut uniform: FxHashMap<(Value, usize), Facts> = FxHashMap::default();
-    if compilation.target.features.warps == Warps::Linear {
+    // Frame pointers differ between lanes, so a kernel that recurses gains little for a longer build.
+    if compilation.target.features.warps == Warps::Linear || compilation.interface.uses_stack {
         return uniform;
     }
     let ops: FxHashSet<Value> = points.iter().map(|point| point.op).collect();
@@ -330,9 +331,7 @@ fn rewire(
         scheduler.run(b, stopped, |place| {
             b.terminate(Terminator::Switch { selector: b.read(place), cases, default: entrance });
             b.switch_to(entrance);
-            // Otherwise these would seem to be live all the way round the scheduler.
-            carried.iter().for_each(|&variable| b.write(variable, 0));
-            routes.enter(b, place, start, points);
+            routes.enter(b, place, start, points, &carried);
         });
     });
     mem2reg(function);

@@ -9,7 +9,7 @@ use ptx_ir::{Block, Terminator, Type, Value, Variable};
 use rustc_hash::FxHashMap;
 
 use super::Vectoriser;
-use super::phis::Phis;
+use super::homes::Homes;
 
 /// Running a block of no more harmless instructions than this is cheaper than testing its mask.
 const MAX_UNGUARDED: usize = 8;
@@ -40,13 +40,13 @@ struct Lineariser<'a, 'b> {
     /// The numbers of the stops, by their blocks and whether they end a loop.
     numbers: FxHashMap<(Block, bool), usize>,
     iterations: FxHashMap<Block, Iteration>,
-    phis: Phis,
+    phis: Homes,
     existing: Value,
     /// Some lanes may have exited, so that the rest need not be anywhere.
     has_exited: bool,
 }
 
-pub(super) fn linearise(warp: &mut Vectoriser, cfg: &Cfg, loops: &Loops, phis: Phis) {
+pub(super) fn linearise(warp: &mut Vectoriser, cfg: &Cfg, loops: &Loops, phis: Homes) {
     let b = warp.b;
     let mut stops = Vec::new();
     for (position, &block) in loops.order().iter().enumerate() {

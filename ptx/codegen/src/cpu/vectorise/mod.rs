@@ -15,10 +15,11 @@ mod arithmetic;
 mod control;
 mod copies;
 mod each_lane;
+mod homes;
 mod matrices;
 mod memory;
 mod neighbours;
-mod phis;
+
 mod rows;
 mod windows;
 
@@ -29,18 +30,18 @@ use ptx_ir::analysis::{Agreement, Assumptions, Cfg, Facts, Loops, Uniformity};
 use ptx_ir::matrix::Matrix;
 use ptx_ir::{
     Access, Barrier, Block, BlockShape, Builder, Error, Function, Group, Op, Scope, Space, Thread,
-    Type, Unary, Value, Variable,
+    Type, Unary, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CACHE_LINE;
-use super::local_memory::checked_size;
+
 use crate::compilation::Compilation;
 use crate::edit::rewrite;
 use crate::legalise::thread_ids::{derive_ids, threads_per_block};
 use crate::opt::reg2mem::repair_ssa;
+use homes::Homes;
 use matrices::Tiles;
-use phis::Phis;
 
 /// Leaves the thread's number as the only source of its ids, and no parameter at a varying offset.
 pub(crate) fn prepare(function: &mut Function, shape: BlockShape) {
@@ -80,7 +81,7 @@ pub(crate) fn vectorise(compilation: &mut Compilation) -> Result<(), Error> {
         active: existing_lanes(&b, shape, lanes),
         values: vec![None; source.instructions.len()],
         elements: FxHashMap::default(),
-        kept: FxHashMap::default(),
+        kept: Homes::empty(&b),
         is_data: vec![false; source.instructions.len()],
         scratch_used: Cell::new(0),
         run_lengths: vec![1; source.instructions.len()],
@@ -93,10 +94,9 @@ pub(crate) fn vectorise(compilation: &mut Compilation) -> Result<(), Error> {
             false => b.u32(compilation.shared_bytes),
         },
     };
-    warp.find_values_that_outlive_loops();
-    let start = compilation.interface.local_bytes.next_multiple_of(CACHE_LINE);
-    let (phis, bytes) = Phis::new(&warp, start, shape);
-    compilation.interface.local_bytes = checked_size(u64::from(start) + bytes)?;
+    let frame_bytes = &mut compilation.interface.local_bytes;
+    warp.kept = Homes::of_values_that_outlive_loops(&warp).place(&warp, shape, frame_bytes)?;
+    let phis = Homes::of_phis(&warp).place(&warp, shape, frame_bytes)?;
     control::linearise(&mut warp, &cfg, &loops, phis);
     compilation.function = b.finish();
     repair_ssa(&mut compilation.function);
@@ -136,7 +136,7 @@ struct Vectoriser<'a> {
     /// For a varying load of several elements and for a product, a vector for each.
     elements: FxHashMap<Value, Vec<Value>>,
     /// Lanes leave a loop at different times, so each keeps the last value that it computed there.
-    kept: FxHashMap<Value, Variable>,
+    kept: Homes,
     /// For each value so far, whether lanes differ in it because of what they have loaded.
     is_data: Vec<bool>,
     scratch_used: Cell<u32>,
@@ -152,15 +152,6 @@ struct Vectoriser<'a> {
 }
 
 impl Vectoriser<'_> {
-    fn find_values_that_outlive_loops(&mut self) {
-        for (value, place) in self.source.uses() {
-            if self.uniformity.divergent_loop_left(value, place).is_some() {
-                let ty = self.wide(self.source[value].ty);
-                self.kept.entry(value).or_insert_with(|| self.b.variable(ty));
-            }
-        }
-    }
-
     fn wide(&self, ty: Type) -> Type {
         Type::vector(ty, self.lanes as usize)
     }
@@ -181,7 +172,7 @@ impl Vectoriser<'_> {
     fn vector(&self, value: Value) -> Value {
         let (b, facts, ty) = (self.b, self.facts(value), self.source[value].ty);
         if self.uniformity.divergent_loop_left(value, self.block).is_some() {
-            return b.read(self.kept[&value]);
+            return self.kept.read(b, value);
         }
         if facts.is_varying() {
             return self.translated(value);
@@ -236,13 +227,13 @@ impl Vectoriser<'_> {
             && (instruction.op.access().is_some_and(|it| it.space != Space::Frame)
                 || instruction.args.iter().any(|arg| self.is_data[arg.index()]));
         self.run_lengths[value.index()] = self.run_length_at_definition(value);
-        if let Some(&kept) = self.kept.get(&value) {
+        if self.kept.contains(value) {
             let blended = self.b.select(
                 self.mask_of_bits(self.active),
                 self.vector(value),
-                self.b.read(kept),
+                self.kept.read(self.b, value),
             );
-            self.b.write(kept, blended);
+            self.kept.write(self.b, value, blended);
         }
     }
 
