@@ -55,6 +55,10 @@ pub use types::*;
 pub const CU_STREAM_LEGACY: CUstream = std::ptr::without_provenance_mut(1);
 pub const CU_STREAM_PER_THREAD: CUstream = std::ptr::without_provenance_mut(2);
 
+/// The first release of NVIDIA's driver that runs CUDA 13, which is what programs test for.
+#[doc(hidden)]
+pub const DRIVER_RELEASE: &str = "580.0.0";
+
 /// The domain, bus and device of `[domain:]bus:device[.function]`.
 pub fn parse_pci_address(text: &str) -> Option<[u32; 3]> {
     let numbers = text.split('.').next()?.split(':').map(|it| u32::from_str_radix(it, 16).ok());

@@ -3,4 +3,7 @@
 pub mod code;
 pub mod cuda;
 pub mod handshake;
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub mod runtimes;
 pub mod tables;

@@ -34,6 +34,8 @@ pub struct Tooling {
     /// Describes the cache, after clearing it if the flag is set. If kernels cannot be stored
     /// there, the driver warns of the reason.
     pub survey_cache: unsafe extern "C" fn(*mut CacheDescription, bool) -> CUresult,
+    /// Builds kernels for the driver in the process with this id, which talks on standard input.
+    pub serve_builds: unsafe extern "C" fn(u32) -> CUresult,
 }
 
 pub type Listener = unsafe extern "C" fn(message: *const c_char);

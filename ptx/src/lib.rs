@@ -32,7 +32,9 @@ pub mod abi {
     pub use ptx_codegen::{ENTRY_POINT, Form, Interface};
     /// The name that the first release gave to [`Implicit`].
     pub use ptx_ir::abi::Implicit as Hidden;
-    pub use ptx_ir::abi::{Argument, Fault, Implicit, Reach, address, check, services, texture};
+    pub use ptx_ir::abi::{
+        Argument, Fault, Implicit, Reach, address, check, frame, services, texture,
+    };
 }
 
 /// Differs between builds of the translator whose output may differ.

@@ -8,6 +8,10 @@ pub const UNIT_BYTES: u64 = 1 << 30;
 pub const SCOPE_DEPTH: u64 = 256;
 /// Operators and brackets within each other in a constant expression or an operand.
 pub const EXPRESSION_DEPTH: u64 = 48;
+/// Variables in all the ranges of names outside a unit's functions.
+pub const RANGE_MEMBERS: u64 = 1 << 16;
+/// Declarations of registers outside a unit's functions.
+pub const OUTER_REGISTERS: u64 = 64;
 /// Dimensions of one array.
 pub const DIMENSIONS: u64 = 16;
 /// Modifiers on one instruction.

@@ -66,6 +66,11 @@ impl Layout {
         cargo().args(["build", "--profile", profile.name()]).args(packages).run()?;
         let outputs = files::cargo_output()?.join(profile.folder());
         Self::assemble(root, &outputs, &OUTPUTS, |new| {
+            let stand_ins = files::make_folder(new.join("lib/bin"))?;
+            files::copy(
+                &files::root().join("zluda_cli/nvidia-smi"),
+                &stand_ins.join("nvidia-smi"),
+            )?;
             files::link("libcuda.so.1", &new.join("lib/libcuda.so"))
         })
     }

@@ -4,9 +4,12 @@ mod attributes;
 mod build;
 pub mod cache;
 pub mod compiler;
+pub mod helper;
 mod image;
+pub mod job;
 mod kernel;
 mod link;
+mod missing_ptx;
 mod notice;
 mod variables;
 
@@ -33,9 +36,10 @@ impl Failure {
         Self { code, message: message.to_string() }
     }
 
-    /// Tells the user, and gives the code for the program.
+    /// Tells the user, and gives the code for the program. Programs try several files to find theirs.
     pub fn report(&self) -> CUresult {
-        log::error!("{}", self.message);
+        let is_probe = self.code == CUDA_ERROR_FILE_NOT_FOUND;
+        log::log!(if is_probe { log::Level::Info } else { log::Level::Error }, "{}", self.message);
         self.code
     }
 }

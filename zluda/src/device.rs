@@ -2,6 +2,7 @@
 
 mod allocator;
 mod attributes;
+mod clock;
 mod discovery;
 mod kernel_objects;
 mod migration;
@@ -23,7 +24,7 @@ pub use migration::{Attachment, Migration};
 pub use profile::{MAX_GRID, Profile};
 pub use visible::{PerDevice, all, get, initialise};
 
-use crate::{Result, opencl};
+use crate::{Result, opencl, os};
 use allocator::Allocator;
 use kernel_objects::KernelObjects;
 use transfers::Transfers;
@@ -82,7 +83,8 @@ impl Device {
         if let Some(backend) = *backend {
             return Ok(backend);
         }
-        let opencl = opencl::Context::new(self.opencl, &self.properties, self.profile.scheme)?;
+        let open = || opencl::Context::new(self.opencl, &self.properties, self.profile.scheme);
+        let opencl = os::signals::preserving(open)?;
         let engines = &self.profile.engines;
         let transfers = Transfers::new(&opencl, engines.copy)?;
         let opened = DeviceContext {

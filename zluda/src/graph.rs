@@ -215,8 +215,13 @@ impl Node {
     }
 
     /// Gives the node other work of its own type.
-    pub fn replace(&self, content: Content) -> Result {
+    pub fn replace(&self, mut content: Content) -> Result {
         require!(content.work.kind() == self.kind)?;
+        if let (Some(Work::Kernel(new)), Work::Kernel(old)) =
+            (Arc::get_mut(&mut content.work), &*self.work()?)
+        {
+            new.take_array_of(old);
+        }
         self.graph()?.state.lock().vertex_mut(self)?.content = content;
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 pub mod journal;
 
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::io::Write;
 use std::sync::{Once, OnceLock};
@@ -9,6 +10,7 @@ use std::sync::{Once, OnceLock};
 use ext::cuda::*;
 use ext::tables::Listener;
 use log::{Level, LevelFilter, Metadata, Record};
+use parking_lot::Mutex;
 
 /// Set when a listener raises the crate's own level above it.
 static SHOWN: OnceLock<LevelFilter> = OnceLock::new();
@@ -23,6 +25,17 @@ pub fn shows(level: Level) -> bool {
 pub fn listen(listener: Listener) -> bool {
     log::set_max_level(*SHOWN.get_or_init(log::max_level).max(&LevelFilter::Warn));
     LISTENER.set(listener).is_ok()
+}
+
+/// Whether a message has not been shown yet.
+fn is_new(message: &str) -> bool {
+    const MOST_REMEMBERED: usize = 10_000;
+    static SEEN: Mutex<BTreeSet<[u8; 32]>> = Mutex::new(BTreeSet::new());
+    let mut seen = SEEN.lock();
+    if seen.len() == MOST_REMEMBERED {
+        seen.clear();
+    }
+    seen.insert(blake3::hash(message.as_bytes()).into())
 }
 
 struct Logger;
@@ -47,6 +60,9 @@ impl log::Log for Logger {
             Level::Error => journal::record(CU_LOG_LEVEL_ERROR, &message),
             Level::Warn => journal::record(CU_LOG_LEVEL_WARNING, &message),
             _ => {}
+        }
+        if record.level() <= Level::Warn && !is_new(&message) {
+            return;
         }
         let line = format!("zluda: {level}: {message}\n");
         // A closed standard error is no reason to fail the call.

@@ -42,6 +42,10 @@ impl Error {
         self.code == CL_INVALID_KERNEL_NAME
     }
 
+    pub fn is_out_of_resources(self) -> bool {
+        self.code == CL_OUT_OF_RESOURCES && self.call.starts_with("clCreate")
+    }
+
     pub fn is_out_of_memory(self) -> bool {
         matches!(self.code, CL_OUT_OF_HOST_MEMORY | CL_MEM_OBJECT_ALLOCATION_FAILURE)
     }
@@ -58,7 +62,7 @@ impl From<Error> for CUresult {
             {
                 CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
             }
-            CL_OUT_OF_RESOURCES if error.call.starts_with("clCreate") => CUDA_ERROR_OUT_OF_MEMORY,
+            _ if error.is_out_of_resources() => CUDA_ERROR_OUT_OF_MEMORY,
             // These are how a driver reports a lost device.
             CL_OUT_OF_RESOURCES
             | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST

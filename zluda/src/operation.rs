@@ -68,6 +68,11 @@ impl Operation {
         matches!(self, Self::Launch(launch) if launch.cooperative)
     }
 
+    /// Call it before [`Self::enqueue`], with no lock held.
+    pub fn prepare(&self) -> Result {
+        if let Self::Launch(launch) = self { launch.prepare() } else { Ok(()) }
+    }
+
     /// Queues the operation's commands for the stream with this id. The stream is locked, so this
     /// must not wait for one.
     pub fn enqueue(

@@ -1,7 +1,16 @@
 //! What differs between operating systems.
 
+#[cfg(target_os = "linux")]
+pub mod child;
 pub mod faults;
+pub mod float_mode;
+pub mod freeze;
+#[cfg(target_os = "linux")]
+mod handler;
+pub mod objects;
 pub mod pages;
+pub mod runtimes;
+pub mod signals;
 pub mod watchdog;
 
 pub use system::*;

@@ -16,17 +16,18 @@ use ptx::abi::{Fault, services};
 use crate::Result;
 use crate::context::{Context, Limit, Part};
 use crate::device::Buffer;
-use crate::opencl::Placement;
+use crate::opencl::{Kind, Placement};
+use crash::Subscription;
 use output::Output;
 
 const SIGNALS_BYTES: usize = 512;
 
-/// Each buffer is made when the first kernel needs it. The stream is locked then, so no method may
-/// wait for one.
+/// Each buffer is made when the first kernel needs it. That may be on a stream's own thread, so no
+/// method may wait for a stream.
 #[derive(Default)]
 pub struct Services {
     /// `Implicit::Signals`: pinned, so that reading it costs no transfer.
-    signals: OnceLock<Buffer>,
+    signals: OnceLock<(Option<Subscription>, Buffer)>,
     /// `Implicit::Context`
     buffer: OnceLock<Buffer>,
     output: OnceLock<Arc<Output>>,
@@ -40,16 +41,18 @@ impl Services {
             let signals = Buffer::new(context.backend, Placement::Host, SIGNALS_BYTES)?;
             // SAFETY: the buffer is host memory of this size, which nothing else knows yet.
             unsafe { (signals.address as *mut u8).write_bytes(0, SIGNALS_BYTES) };
-            Ok(signals)
+            let is_cpu = context.device().properties.kind == Kind::Cpu;
+            // SAFETY: the subscription comes first, and so is dropped first.
+            Ok((is_cpu.then(|| unsafe { Subscription::new(signals.address) }), signals))
         };
-        Ok(get_or_make(&self.signals, make)?.address)
+        Ok(get_or_make(&self.signals, make)?.1.address)
     }
 
     /// What a kernel has stored to say why it stopped, or 0.
     fn fault(&self) -> u32 {
         // SAFETY: the buffer is aligned, initialised host memory.
         let word = |signals: &Buffer| unsafe { &*(signals.address as *const AtomicU32) };
-        self.signals.get().map_or(0, |signals| word(signals).load(Ordering::Acquire))
+        self.signals.get().map_or(0, |(_, signals)| word(signals).load(Ordering::Acquire))
     }
 
     pub fn buffer_address(&self, context: &Context) -> Result<u64> {
@@ -61,9 +64,12 @@ impl Services {
 
     pub fn output_address(&self, context: &Context) -> Result<u64> {
         let make = || Output::new(context.backend, context.limits.get(Limit::PrintfFifoSize));
-        let output = get_or_make(&self.output, make)?;
-        output.collect();
-        Ok(output.address())
+        Ok(get_or_make(&self.output, make)?.address())
+    }
+
+    /// Makes room for a kernel's output. That may print, and so wait for a full pipe.
+    pub fn collect_output(&self) {
+        self.output.get().iter().for_each(|output| output.collect());
     }
 
     pub fn heap_address(&self, context: &Context) -> Result<u64> {

@@ -3,9 +3,11 @@
 use std::env;
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::os::folder;
 
+#[cfg_attr(windows, allow(dead_code))]
 pub struct Settings {
     /// `ZLUDA_DEVICE`.
     pub device: Option<String>,
@@ -29,6 +31,9 @@ pub struct Settings {
     /// Absent when the cache is off.
     pub cache_folder: Option<PathBuf>,
     pub cache_bytes: u64,
+    /// The `zluda` command that builds kernels, in place of the one beside the library.
+    pub build_helper: Option<PathBuf>,
+    pub build_timeout: Duration,
     /// Where each translation is written.
     pub dump_folder: Option<PathBuf>,
     /// For tests: a file that grows by a byte with each launch.
@@ -43,7 +48,7 @@ lazy_static::lazy_static! {
             .unwrap_or(ext::code::DEFAULT_CAPABILITY),
         force_scheduled: flag("ZLUDA_FORCE_SCHEDULED"),
         verify_ir: flag("ZLUDA_TEST_VERIFY_IR"),
-plain_opencl: flag("ZLUDA_TEST_PLAIN_OPENCL"),
+        plain_opencl: flag("ZLUDA_TEST_PLAIN_OPENCL"),
         cpu_sub_groups: flag("ZLUDA_TEST_SUB_GROUPS"),
         check: flag("ZLUDA_CHECK"),
         launch_blocking: flag("CUDA_LAUNCH_BLOCKING"),
@@ -54,6 +59,10 @@ plain_opencl: flag("ZLUDA_TEST_PLAIN_OPENCL"),
             .filter(|_| !flag("CUDA_CACHE_DISABLE")),
         cache_bytes: read("CUDA_CACHE_MAXSIZE", "a number of bytes", |text| text.parse().ok())
             .unwrap_or(1 << 30),
+        build_helper: folder("ZLUDA_BUILD_HELPER"),
+        build_timeout: Duration::from_secs(
+            read("ZLUDA_BUILD_TIMEOUT", "a number of seconds", |text| text.parse().ok()).unwrap_or(900),
+        ),
         dump_folder: folder("ZLUDA_DUMP_DIR"),
         launch_tally: env::var_os("ZLUDA_TEST_LAUNCH_TALLY")
             .and_then(|path| File::options().append(true).open(path).ok()),

@@ -7,6 +7,7 @@ mod fence;
 mod queues;
 mod set;
 mod submission;
+mod throttle;
 mod transfers;
 mod workers;
 
@@ -30,6 +31,7 @@ use crate::settings::SETTINGS;
 pub use capture::{Dependencies, Point, Recorder};
 pub use event::Event;
 use submission::SubmissionQueue;
+use throttle::Throttle;
 
 thread_local! {
     /// The entry point being served is a `_ptds` or `_ptsz` variant.
@@ -50,6 +52,7 @@ pub struct Stream {
     pub attributes: Mutex<Attributes>,
     pub id: u64,
     queue: Arc<SubmissionQueue>,
+    throttle: Throttle,
     /// The position in the legacy stream that this stream has waited for, and the reverse.
     legacy_seen: AtomicU64,
     seen_by_legacy: AtomicU64,
@@ -87,6 +90,7 @@ impl Stream {
             attributes: Mutex::new(Attributes::new(priority)),
             id,
             queue: SubmissionQueue::new(context, id, priority < 0)?,
+            throttle: Throttle::default(),
             legacy_seen: AtomicU64::new(0),
             seen_by_legacy: AtomicU64::new(0),
             capture: Mutex::new(None),
@@ -100,6 +104,7 @@ impl Stream {
             return recorder.record(self, operation);
         }
         let blocks = SETTINGS.launch_blocking && matches!(operation, Operation::Launch(_));
+        self.throttle.admit(&self.queue)?;
         self.prepare()?;
         self.queue.run(operation)?;
         if blocks { self.finish() } else { Ok(()) }

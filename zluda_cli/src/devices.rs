@@ -34,7 +34,8 @@ struct Report {
     devices: Vec<Device>,
 }
 
-pub fn run(options: &Options) -> Result<ExitCode> {
+/// All devices, whichever the environment chooses. Call it before any thread is started.
+pub fn list(system_only: bool) -> Result<Vec<Device>> {
     let installation = Installation::find()?;
     let library = installation.library(system::DRIVER)?;
     // SAFETY: this is the only thread. The list is for choosing from, so no choice may narrow it.
@@ -42,13 +43,15 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         env::remove_var("ZLUDA_DEVICE");
         env::remove_var("CUDA_VISIBLE_DEVICES");
     }
-    if !options.system_only
-        && let Some(runtime) = installation.fallback()
-    {
+    if !system_only && let Some(runtime) = installation.fallback() {
         runtime.adopt()?;
     }
 
-    let report = Report { devices: Driver::load(&library)?.devices()? };
+    Driver::load(&library)?.devices()
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let report = Report { devices: list(options.system_only)? };
     if options.json {
         output::json(&report)?;
     } else {

@@ -95,6 +95,11 @@ impl Driver {
         (0..count).map(|ordinal| self.describe(tooling, ordinal)).collect()
     }
 
+    pub fn serve_builds(&self, process: u32) -> Result<()> {
+        // SAFETY: the function takes any number.
+        check("serve builds", unsafe { (self.tooling()?.serve_builds)(process) })
+    }
+
     fn tooling(&self) -> Result<&Tooling> {
         // SAFETY: a driver's function of this name has this type, and the library stays.
         let tooling = unsafe { Tooling::find(*self.library.get(b"cuGetExportTable")?) };

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use ext::code::host::{RELOCATABLE_FATBINS, WHOLE_FATBINS};
 use ext::code::{self, DEFAULT_CAPABILITY, Format, Input, fatbin};
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, SectionKind};
 use ptx::Module;
 
 pub const NO_PTX: &str = "it holds machine code but no PTX; build it with nvcc's -arch=compute_75";
@@ -99,6 +99,13 @@ fn in_host_file(bytes: &[u8]) -> Result<Vec<Input<'_>>> {
         Ok(fatbin::split(section.map_or(Ok(&[][..]), |section| section.data())?)?)
     };
     let (whole, objects) = (fatbins(WHOLE_FATBINS)?, fatbins(RELOCATABLE_FATBINS)?);
+    if whole.is_empty() && objects.is_empty() {
+        let is_data = |it: &object::Section| {
+            matches!(it.kind(), SectionKind::Data | SectionKind::ReadOnlyData)
+        };
+        let data = file.sections().filter(is_data).filter_map(|section| section.data().ok());
+        return Ok(data.flat_map(fatbin::scan).map(Input::Single).collect());
+    }
     let linked = (!objects.is_empty()).then_some(Input::Objects(objects));
     Ok(whole.into_iter().map(Input::Single).chain(linked).collect())
 }

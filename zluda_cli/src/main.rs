@@ -14,10 +14,12 @@ mod output;
 mod precompile;
 mod replay;
 mod run;
+mod smi;
 mod system;
 mod tracing;
 mod translate;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -58,6 +60,11 @@ enum Command {
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(zluda completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Run the vendor's compiler for the driver in another process
+    #[command(hide = true)]
+    ServeBuilds { driver: PathBuf, process: u32 },
+    #[command(hide = true)]
+    Smi(smi::Options),
 }
 
 fn main() -> ExitCode {
@@ -72,6 +79,10 @@ fn main() -> ExitCode {
         Command::Replay(options) => replay::run(&options),
         Command::Translate(options) => translate::run(&options),
         Command::Completions { shell } => completions(shell),
+        Command::ServeBuilds { driver, process } => driver::Driver::load(&driver)
+            .and_then(|it| it.serve_builds(process))
+            .map(|()| ExitCode::SUCCESS),
+        Command::Smi(options) => smi::run(&options),
     };
     result.unwrap_or_else(|error| {
         output::error(&error);

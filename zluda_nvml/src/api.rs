@@ -3,13 +3,10 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::ptr::NonNull;
 
-use ext::cuda::CUDA_VERSION;
+use ext::cuda::{CUDA_VERSION, DRIVER_RELEASE};
 
 use crate::devices::{self, Device, Handle};
 use crate::status::*;
-
-/// The first release of NVIDIA's driver that runs CUDA 13, which is what programs test for.
-const DRIVER_RELEASE: &str = "580.0.0";
 
 /// Where a result goes.
 #[repr(transparent)]
@@ -63,6 +60,16 @@ struct MemoryV2 {
 }
 
 const MEMORY_V2: c_uint = 2 << 24 | size_of::<MemoryV2>() as c_uint;
+
+/// What all versions of `nvmlGpuFabricInfoV_t` start with. The state 0 says that there is no fabric.
+#[repr(C)]
+struct Fabric {
+    version: c_uint,
+    cluster: [u8; 16],
+    status: Status,
+    clique: c_uint,
+    state: u8,
+}
 
 /// `nvmlPciInfo_t` of the first two versions. The third adds a longer address.
 #[repr(C)]
@@ -180,19 +187,24 @@ export! {
         Ok(())
     }
 
-    // Programs look these up, and expect that a device may lack them. Only the first argument is read.
-    nvmlDeviceGetBrand | nvmlDeviceGetClockInfo | nvmlDeviceGetComputeMode
-    | nvmlDeviceGetComputeRunningProcesses | nvmlDeviceGetComputeRunningProcesses_v2
-    | nvmlDeviceGetComputeRunningProcesses_v3 | nvmlDeviceGetCpuAffinity
-    | nvmlDeviceGetCurrPcieLinkGeneration | nvmlDeviceGetCurrPcieLinkWidth
-    | nvmlDeviceGetCurrentClocksThrottleReasons | nvmlDeviceGetEnforcedPowerLimit
-    | nvmlDeviceGetFanSpeed | nvmlDeviceGetFieldValues | nvmlDeviceGetGraphicsRunningProcesses_v3
-    | nvmlDeviceGetMaxClockInfo | nvmlDeviceGetMigMode | nvmlDeviceGetNvLinkCapability
-    | nvmlDeviceGetNvLinkRemotePciInfo_v2 | nvmlDeviceGetNvLinkState | nvmlDeviceGetP2PStatus
-    | nvmlDeviceGetPerformanceState | nvmlDeviceGetPersistenceMode
-    | nvmlDeviceGetPowerManagementLimit | nvmlDeviceGetPowerUsage | nvmlDeviceGetSerial
-    | nvmlDeviceGetSupportedClocksThrottleReasons | nvmlDeviceGetTemperature
-    | nvmlDeviceGetTemperatureThreshold | nvmlDeviceGetUtilizationRates: (handle: Handle) {
-        handle.index().and(Err(NOT_SUPPORTED))
+    // OpenCL tells of no process. PyTorch asks while it reports a lack of memory, and cannot take an error.
+    nvmlDeviceGetComputeRunningProcesses | nvmlDeviceGetComputeRunningProcesses_v2
+    | nvmlDeviceGetComputeRunningProcesses_v3: (handle: Handle, count: Out<c_uint>) {
+        handle.index().and_then(|_| count.set(0))
+    }
+
+    nvmlDeviceGetGpuFabricInfoV: (handle: Handle, out: Option<&mut Fabric>) {
+        let out = handle.index().and(out.ok_or(INVALID_ARGUMENT))?;
+        *out = Fabric { version: out.version, cluster: [0; 16], status: NOT_SUPPORTED, clique: 0, state: 0 };
+        Ok(())
     }
 }
+
+/// Programs that link against a function would not start without it, though they expect it to fail.
+macro_rules! refuse {
+    ($($name:ident)*) => {
+        export! { $($name)|*: () { devices::all().and(Err(NOT_SUPPORTED)) } }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/refused.rs"));

@@ -96,6 +96,9 @@ impl Thread {
     /// Runs for one turn, and says whether the thread moved.
     pub fn run(&mut self, group: &mut Group, machine: &mut Machine) -> Result<bool> {
         assert!(host_is_capable());
+        // The counter keeps up with a clock of 1 GHz, by which kernels wait for a time.
+        let time: u64 = self.registers.get(layout::TIMESTAMP);
+        self.registers.set(layout::TIMESTAMP, time.max(crate::clock::cpu_time().as_nanos() as u64));
         for step in 0..TURN {
             if self.has_ended {
                 return Ok(step > 0);

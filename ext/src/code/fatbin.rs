@@ -88,6 +88,19 @@ pub fn split(mut row: &[u8]) -> Result<Vec<&[u8]>, Error> {
     Ok(found)
 }
 
+/// The fatbins among other data, where a library has embedded them as arrays.
+#[doc(hidden)]
+pub fn scan(mut data: &[u8]) -> Vec<&[u8]> {
+    let mut found = Vec::new();
+    while let Some(start) = data.windows(4).position(|it| it == MAGIC.to_le_bytes()) {
+        data = &data[start..];
+        let fatbin = length(data).ok().and_then(|length| data.get(..length));
+        found.extend(fatbin.filter(|it| entries(it).is_ok()));
+        data = &data[fatbin.map_or(1, <[u8]>::len)..];
+    }
+    found
+}
+
 /// The PTX and cubin entries of a fatbin. Nothing is decompressed.
 pub fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
     let whole = fields(fields(fatbin).slice(0, length(fatbin)?)?);

@@ -17,8 +17,8 @@ use crate::opt::{
 use crate::target::{Language, Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
-    constant_arguments, dot_operands, emulated_doubles, latch_joins, speculated_division,
-    stack_calls, sunk_shuffles, trailing_zeros,
+    combined_atomics, constant_arguments, dot_operands, emulated_doubles, latch_joins,
+    speculated_division, stack_calls, sunk_shuffles, trailing_zeros,
 };
 use crate::{expand, gpu, warps};
 
@@ -133,6 +133,8 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         emulated_doubles::spell_out(&mut c.function);
         emulated_doubles::limit_operations(&c.function)?
     },
+    "combined-atomics" if c.target.needs(Workaround::CombinedAtomics) =>
+        combined_atomics::hide_addresses(&mut c.function),
     "simplify" => simplify(&mut c.function),
     "split-addresses" => addresses::split_addresses(c),
     "trailing-zeros" if c.target.needs(Workaround::TrailingZeros) =>

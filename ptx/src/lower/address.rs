@@ -60,6 +60,9 @@ impl Function<'_> {
             }
             (None, Symbol::Local(_)) => return Err(Error::internal("a local is no variable")),
         };
+        if variable.has_initial_state {
+            return Err(Error::unsupported("texture and sampler initialisers are not supported"));
+        }
         Ok(match variable.space {
             Space::Global => {
                 let base = if variable.managed { Implicit::Managed } else { Implicit::Globals };
@@ -67,8 +70,10 @@ impl Function<'_> {
             }
             Space::Constant => (StateSpace::Constant, b.u64(offset)),
             Space::Shared => (StateSpace::Shared, self.shared_address(symbol, variable)?),
-            Space::Local if matches!(symbol, Symbol::Module(_)) => {
-                return Err(Error::invalid("a `.local` variable belongs inside a function"));
+            Space::Local if matches!(symbol, Symbol::Module(_)) && !self.syntax.is_kernel => {
+                return Err(Error::unsupported(
+                    "only a kernel can use a `.local` variable that is declared outside it",
+                ));
             }
             _ => match self.kernel_parameter_offset(symbol) {
                 Some(offset) => (StateSpace::Parameter, b.u32(offset)),

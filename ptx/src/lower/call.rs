@@ -185,7 +185,11 @@ fn direct(
     if callee.is_kernel {
         return Err(Error::invalid(format!("`{name}` is a kernel, and cannot be called")));
     }
-    if arguments.len() != signature.parameters.len() || results.len() > signature.results.len() {
+    let is_variadic = signature.parameters.last().is_some_and(|it| it.dimensions[..] == [0]);
+    let has_no_variable_part = is_variadic && arguments.len() + 1 == signature.parameters.len();
+    if arguments.len() != signature.parameters.len() && !has_no_variable_part
+        || results.len() > signature.results.len()
+    {
         return Err(Error::invalid(format!("the call does not match the signature of `{name}`")));
     }
     i.function.require_defined(symbol)?;
@@ -199,6 +203,7 @@ fn direct(
     for (argument, formal) in arguments.iter().zip(&signature.parameters) {
         values.extend(pass(i, argument, formal)?);
     }
+    values.extend(has_no_variable_part.then(|| i.b.u32(0)));
     let id = i.function.program.function_id(symbol);
     let mut returned =
         i.b.emit_with_results(ir::Op::Call(id), &values, &ir_signature(callee).1).into_iter();

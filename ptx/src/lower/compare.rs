@@ -76,7 +76,7 @@ pub(super) fn slct(i: &Instruction) -> Result<(), Error> {
     let selector = i.read(3, ty)?;
     let takes_first = match ty {
         S32 => b.ge_signed(selector, 0),
-        _ if i.flag("ftz") => b.fgt(selector, -f64::from(f32::MIN_POSITIVE)),
+        _ if i.flushes() => b.fgt(selector, -f64::from(f32::MIN_POSITIVE)),
         _ => b.fge(selector, 0.0),
     };
     i.write(0, b.select(takes_first, x, y))

@@ -164,7 +164,7 @@ impl Conversion {
         if matches!(to.scalar, Scalar::Narrow(_)) && to.lane_bits() < 16 && !i.has("satfinite") {
             i.require_one_of(&["satfinite"])?;
         }
-        let flush = [to.scalar, from.scalar].contains(&SINGLE) && i.flag("ftz");
+        let flush = [to.scalar, from.scalar].contains(&SINGLE) && i.flushes();
         Ok(Self {
             to,
             from,

@@ -47,7 +47,7 @@ pub(super) struct Floats {
 
 impl Floats {
     pub(super) fn of(i: &Instruction, ty: Type) -> Self {
-        Self { ty, flush: ty != F64 && i.flag("ftz") }
+        Self { ty, flush: ty != F64 && i.flushes() }
     }
 
     fn take(i: &Instruction, allowed: &[Type]) -> Result<Self, Error> {

@@ -84,6 +84,11 @@ impl<'a> Instruction<'a> {
         self.one_of(&[name]).is_some()
     }
 
+    /// Takes `.ftz`. Before `sm_20`, single precision always flushes.
+    pub(super) fn flushes(&self) -> bool {
+        self.flag("ftz") || (10..20).contains(&self.function.program.kernel.architecture)
+    }
+
     /// Takes the first modifier that is one of `names`.
     pub(super) fn one_of(&self, names: &[&str]) -> Option<&'a str> {
         self.take(|name| names.contains(&name).then_some(name))

@@ -118,7 +118,7 @@ impl Module {
         let offset = layout.append(v);
         limits::check(layout.size, limits::SEGMENT_BYTES, "bytes of variables")?;
         memory.variables.push(symbol);
-        let name = self.name_of(symbol);
+        let name = &*v.outer_name(self.text_of(symbol));
         if let Some(&(named, linkage)) = self.unit_of(symbol).names.get(name)
             && named == symbol
         {

@@ -56,7 +56,7 @@ impl Module {
                 }
                 Item::Variable(linkage, v) => {
                     let is_defined = linkage != Linkage::Extern || v.initialiser.is_some();
-                    (text.slice(v.name).into(), linkage, is_defined, Definition::Variable(v))
+                    (v.outer_name(&text).into(), linkage, is_defined, Definition::Variable(v))
                 }
                 Item::Inner(v) => {
                     (v.inner_name(&text).into(), Linkage::Private, true, Definition::Variable(v))

@@ -50,9 +50,13 @@ pub struct Variable {
     pub dimensions: SmallVec<[u64; 1]>,
     /// The `N` of `name<N>`.
     pub range: Option<u32>,
+    /// The 2 of `x2`, for a module's variable that was declared as one of `x<3>`.
+    pub member: Option<u32>,
     pub managed: bool,
     pub opaque: Option<Opaque>,
     pub initialiser: Option<Position>,
+    /// It is a reference with an initialiser, which sets how it samples.
+    pub has_initial_state: bool,
 }
 
 impl Variable {
@@ -83,6 +87,8 @@ pub struct Function {
     pub needs_cluster: bool,
     /// The opening brace. A prototype has none.
     pub body: Option<Position>,
+    /// For a kernel, the registers that were declared outside functions, as old PTX may.
+    pub outer_registers: std::sync::Arc<Vec<Variable>>,
 }
 
 /// One name from a declaration inside a function: `%r7` is index 7 of `%r<20>`.

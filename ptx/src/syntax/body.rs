@@ -46,6 +46,11 @@ impl<'a> Body<'a, '_> {
         for variable in function.signature.results.iter().chain(&function.signature.parameters) {
             self.scopes.declare(variable.clone())?;
         }
+        for variable in function.outer_registers.iter() {
+            if self.scopes.find(p.text.slice(variable.name)).is_none() {
+                self.scopes.declare(variable.clone())?;
+            }
+        }
         loop {
             p.start_statement();
             if p.token.kind == Kind::Word {
@@ -71,18 +76,21 @@ impl<'a> Body<'a, '_> {
                     return Ok(());
                 }
             } else if !p.skip_annotation()? && !p.eat(b';') {
-                self.declaration(p)?;
+                self.declaration(p, function)?;
             }
         }
     }
 
-    fn declaration(&mut self, p: &mut Parser<'a>) -> Result<(), Error> {
+    fn declaration(&mut self, p: &mut Parser<'a>, function: &Function) -> Result<(), Error> {
         let linkage = p.linkage();
         if !p.at_declaration() {
             return Err(p.expected("an instruction or a declaration"));
         }
         for mut variable in p.declaration()? {
-            if linkage == Linkage::Extern && variable.space != Space::Shared {
+            let formals = &function.signature.parameters;
+            if formals.binary_search_by_key(&variable.name.start, |it| it.name.start).is_ok() {
+                // Old PTX declares a kernel's parameters here, and they are bound already.
+            } else if linkage == Linkage::Extern && variable.space != Space::Shared {
                 self.module_symbol(p.text.slice(variable.name))?;
             } else if matches!(variable.space, Space::Global | Space::Constant) {
                 let symbol = (self.names)(&variable.inner_name(p.text));

@@ -93,6 +93,8 @@ impl Parser<'_> {
             align: align.max(ty.bytes() * u32::from(lanes)),
             dimensions: SmallVec::new(),
             range: None,
+            member: None,
+            has_initial_state: false,
             managed,
             opaque,
             initialiser: None,

@@ -45,7 +45,8 @@ impl<'a> Parser<'a> {
             return Err(Error::invalid("only `.global` and `.const` variables take initialisers"));
         }
         if variable.opaque.is_some() {
-            return Err(Error::unsupported("texture and sampler initialisers are not supported"));
+            variable.has_initial_state = true;
+            return self.skip_block(|_| Ok(()));
         }
         variable.initialiser = Some(self.token.position());
         let mut shape = shape(variable);

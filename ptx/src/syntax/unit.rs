@@ -1,14 +1,20 @@
 //! The top level of a unit.
 
+use std::sync::Arc;
+
 use ptx_ir::{Error, ErrorKind};
 
 use super::lexer::{Kind, Token};
 use super::parser::Parser;
 use super::{Function, Linkage, Position, Space, Span, Text, Variable};
+use crate::limits;
 
 const NEWEST_MAJOR_VERSION: u32 = 9;
 /// The newest version whose instructions and special registers are all listed here.
 const LISTED_VERSION: (u32, u32) = (9, 0);
+
+/// Before this version, a kernel declared its parameters in its body.
+const PARAMETER_LIST_VERSION: (u32, u32) = (1, 4);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Header {
@@ -38,6 +44,12 @@ pub enum Item {
 }
 
 impl Variable {
+    /// The name of one that is declared outside functions.
+    pub fn outer_name(&self, text: &Text) -> String {
+        let stem = text.slice(self.name);
+        self.member.map_or_else(|| stem.into(), |index| format!("{stem}{index}"))
+    }
+
     pub fn inner_name(&self, text: &Text) -> String {
         format!("{}@{}", text.slice(self.name), self.name.start)
     }
@@ -52,6 +64,14 @@ pub fn parse_unit(
     parser.unit(&mut each).map_err(|error| parser.blame(error))
 }
 
+/// What the items so far mean for those that follow.
+#[derive(Default)]
+struct Earlier {
+    header: Header,
+    registers: Arc<Vec<Variable>>,
+    range_members: u64,
+}
+
 type Each<'e> = &'e mut dyn FnMut(Item) -> Result<(), Error>;
 
 impl Parser<'_> {
@@ -59,9 +79,10 @@ impl Parser<'_> {
         if self.dotted() != Some("version") {
             return Err(self.expected("`.version` at the start of the PTX"));
         }
-        let mut header = Header::default();
+        let mut earlier = Earlier::default();
         while self.token.kind != Kind::End {
             self.start_statement();
+            let header = &mut earlier.header;
             if self.eat_dotted("version") {
                 header.version = self.version()?;
             } else if self.eat_dotted("target") {
@@ -79,10 +100,10 @@ impl Parser<'_> {
                 each(Item::Alias { name, target: self.name()?, position: self.statement })?;
                 self.expect(b';')?;
             } else if !self.skip_annotation()? && !self.eat(b';') {
-                self.item(each)?;
+                self.item(&mut earlier, each)?;
             }
         }
-        Ok(header)
+        Ok(earlier.header)
     }
 
     fn version(&mut self) -> Result<(u32, u32), Error> {
@@ -121,29 +142,46 @@ impl Parser<'_> {
         }
     }
 
-    fn item(&mut self, each: Each) -> Result<(), Error> {
+    fn item(&mut self, earlier: &mut Earlier, each: Each) -> Result<(), Error> {
         let linkage = self.linkage();
         if matches!(self.dotted(), Some("entry" | "func")) {
-            let function = self.function(each)?;
+            let function = self.function(earlier, each)?;
             return each(Item::Function(linkage, function));
         }
         if !self.at_declaration() {
             return Err(self.expected("a function or a variable"));
         }
-        self.declaration()?.into_iter().try_for_each(|variable| {
-            if matches!(variable.space, Space::Register | Space::Parameter) {
-                return Err(Error::invalid("registers and parameters belong inside functions"));
+        for variable in self.declaration()? {
+            match (variable.space, variable.range) {
+                (Space::Parameter, _) => {
+                    return Err(Error::invalid("parameters belong inside functions"));
+                }
+                (Space::Register, _) => {
+                    Arc::make_mut(&mut earlier.registers).push(variable);
+                    let count = earlier.registers.len() as u64;
+                    limits::check(count, limits::OUTER_REGISTERS, "registers outside functions")?;
+                }
+                (_, None) => each(Item::Variable(linkage, variable))?,
+                (_, Some(count)) => {
+                    earlier.range_members += u64::from(count);
+                    limits::check(
+                        earlier.range_members,
+                        limits::RANGE_MEMBERS,
+                        "variables in ranges",
+                    )?;
+                    for member in (0..count).map(Some) {
+                        each(Item::Variable(
+                            linkage,
+                            Variable { range: None, member, ..variable.clone() },
+                        ))?;
+                    }
+                }
             }
-            if variable.range.is_some() {
-                return Err(Error::unsupported(
-                    "ranges of names outside functions are not supported",
-                ));
-            }
-            each(Item::Variable(linkage, variable))
-        })
+        }
+        Ok(())
     }
 
-    fn function(&mut self, each: Each) -> Result<Function, Error> {
+    fn function(&mut self, earlier: &Earlier, each: Each) -> Result<Function, Error> {
         let is_kernel = self.advance() == ".entry";
         if self.eat_dotted("attribute") {
             self.attributes()?;
@@ -164,12 +202,18 @@ impl Parser<'_> {
             required_threads: None,
             needs_cluster: false,
             body: None,
+            outer_registers: if is_kernel { earlier.registers.clone() } else { Arc::default() },
         };
         self.function_directives(&mut function)?;
         if self.at(b'{') {
             function.body = Some(self.token.position());
-            self.skip_body(each)?;
-        } else if self.token.kind != Kind::End {
+            let has_inner_parameters = is_kernel && earlier.header.version < PARAMETER_LIST_VERSION;
+            self.skip_body(
+                has_inner_parameters.then_some(&mut function.signature.parameters),
+                each,
+            )?;
+        } else if !matches!(self.token.kind, Kind::End | Kind::Dotted) {
+            // Old compilers left the semicolon out.
             self.expect(b';')?;
         }
         Ok(function)
@@ -226,8 +270,12 @@ impl Parser<'_> {
         Ok([0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| size as u32)))
     }
 
-    /// Skips a body, but for the variables in it that need a place in the module's memory.
-    fn skip_body(&mut self, each: Each) -> Result<(), Error> {
+    /// Skips a body, but for the variables in it that need a place in the module's memory, or among `parameters`.
+    fn skip_body(
+        &mut self,
+        mut parameters: Option<&mut Vec<Variable>>,
+        each: Each,
+    ) -> Result<(), Error> {
         let text = self.text;
         let mut read_up_to = 0;
         self.skip_block(|directive| {
@@ -238,6 +286,12 @@ impl Parser<'_> {
                 let variables = parser.declaration().unwrap_or_default();
                 read_up_to = parser.token.span.start;
                 variables.into_iter().try_for_each(|variable| each(Item::Inner(variable)))?;
+            } else if let Some(parameters) = parameters.as_mut().filter(|_| fresh)
+                && text.slice(directive.span) == ".param"
+            {
+                let mut parser = Parser::new(text, directive.position());
+                parameters.extend(parser.declaration().unwrap_or_default());
+                read_up_to = parser.token.span.start;
             }
             Ok(())
         })

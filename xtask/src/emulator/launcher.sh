@@ -22,6 +22,7 @@ fi
 
 # This driver needs the C library that came with it, which works under its own dynamic linker alone.
 # So the program's children do not get the GPU, unless they too are started by this script.
+export ZLUDA_BUILD_HELPER="${ZLUDA_BUILD_HELPER-$relinked_zluda}"
 if [ "$program" -ef "$zluda" ]; then
     exec "$relinked_zluda" "$@"
 fi

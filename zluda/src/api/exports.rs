@@ -6,6 +6,8 @@ use std::sync::Once;
 use ext::cuda::*;
 
 use super::convert::FromC;
+use crate::os::float_mode::DefaultFloatMode;
+use crate::os::objects::{caller, name_of};
 use crate::stream::NULL_IS_PER_THREAD;
 use crate::{Result, lifetime, logging, stream};
 
@@ -29,6 +31,7 @@ const fn needs_driver(name: &str) -> bool {
 
 /// Serves one call from C. No panic gets past it.
 pub fn entry(symbol: &str, needs_driver: bool, body: &mut dyn FnMut() -> Result) -> CUresult {
+    let _mode = DefaultFloatMode::enter();
     logging::start();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let _call = needs_driver.then(lifetime::Call::begin).transpose()?;
@@ -68,7 +71,12 @@ impl Outcome for Missing {
     const IMPLEMENTED: bool = false;
 
     fn into_result(self) -> Result {
-        self.1.call_once(|| log::warn!("{} is not supported", self.0));
+        self.1.call_once(|| match caller() {
+            Some(file) => {
+                log::warn!("{} is not supported, and {} calls it", self.0, name_of(&file))
+            }
+            None => log::warn!("{} is not supported", self.0),
+        });
         Err(CUDA_ERROR_NOT_SUPPORTED)
     }
 }

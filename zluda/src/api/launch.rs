@@ -20,12 +20,13 @@ pub unsafe fn pack(
     pointers: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result<Parameters> {
-    require!(pointers.is_null() || extra.is_null())?;
     let mut packed = Parameters::from_elem(0, kernel.parameter_bytes as usize);
     // SAFETY: the caller's promise.
     unsafe {
         let bytes = |start: *mut c_void, size| <Array<u8>>::from_c(start.cast::<u8>())?.read(size);
-        if extra.is_null() {
+        let has_extra = !extra.is_null() && (*extra).addr() != CU_LAUNCH_PARAM_END_AS_INT as usize;
+        require!(pointers.is_null() || !has_extra)?;
+        if !has_extra {
             let pointers = <Array<_>>::from_c(pointers)?.read(kernel.parameters.len())?;
             for (parameter, &pointer) in kernel.parameters.iter().zip(pointers) {
                 let (offset, size) = (parameter.offset as usize, parameter.size as usize);
@@ -33,9 +34,10 @@ pub unsafe fn pack(
             }
         } else {
             let (buffer, size) = find_buffer(extra)?;
-            require!(size >= packed.len())?;
-            let size = packed.len();
-            packed.copy_from_slice(bytes(buffer, size)?);
+            // Callers leave out the padding at the end of the last parameter.
+            require!(kernel.parameters.last().is_none_or(|last| size > last.offset as usize))?;
+            let size = size.min(packed.len());
+            packed[..size].copy_from_slice(bytes(buffer, size)?);
         }
     }
     Ok(packed)

@@ -9,7 +9,9 @@ use super::tables;
 
 pub fn cuInit(flags: c_uint) -> Result {
     require!(flags == 0)?;
-    crate::device::initialise()
+    crate::device::initialise()?;
+    crate::code::helper::remember();
+    Ok(())
 }
 
 pub fn cuDriverGetVersion(version: Out<c_int>) -> Result {

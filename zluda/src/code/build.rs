@@ -7,14 +7,18 @@ use std::time::Instant;
 
 use ext::cuda::*;
 use ptx::abi::{ENTRY_POINT, Form, Interface, Reach};
+use ptx::target::Target;
 use ptx::{Job, Language, Output, Variant};
 use serde::{Deserialize, Serialize};
 
 use super::cache::{self, Key};
-use super::{Failure, JitKernel, compiler, notice};
+use super::compiler::{self, Built, Compiler, Setback};
+use super::notice::Notice;
+use super::{Failure, JitKernel, job};
 use crate::Result;
 use crate::device::{DeviceContext, KernelObject};
-use crate::opencl::Program;
+use crate::lifetime::builds;
+use crate::opencl::{Kind, Program};
 use crate::settings::SETTINGS;
 
 pub struct CompiledKernel {
@@ -53,8 +57,7 @@ impl CompiledKernel {
     ) -> Result<Self, Failure> {
         let request = Request { code, backend, variant, spare_buffers, takes_generic };
         let name = &code.kernel().name;
-        let notice = |ended: &_| notice::while_building(name, ended);
-        let build = compiler::on_own_thread(|| request.serve(), notice)?;
+        let build = compiler::on_large_stack(|| request.serve())?;
         if let Form::Scheduled { reason } = &build.interface.form {
             log::info!("kernel {name} runs in the scheduled form: {reason}");
         }
@@ -74,23 +77,51 @@ impl CompiledKernel {
 
 impl Request<'_> {
     fn serve(&self) -> Result<CompiledKernel, Failure> {
-        let name = &self.code.kernel().name;
+        let (name, target) = (&self.code.kernel().name, &self.code.device.profile.target);
         if let Some(build) = self.cached().or_else(|| self.generic_variant()) {
             log::debug!("found kernel {name} in the cache");
             if SETTINGS.dump_folder.is_some() {
-                self.translate()?;
+                self.translate(target)?;
             }
             return Ok(build);
         }
-        let start = Instant::now();
-        let translation = self.translate()?;
+        let (start, _notice) = (Instant::now(), Notice::while_building(name));
+        let compiler = Compiler::new(self.backend);
+        let translation = self.translate(target)?;
         let translated = start.elapsed();
-        let build = compiler::run(|| self.compile(translation))?;
+        let build = match self.compile(compiler, translation, target.language) {
+            Err(Setback::Died(how)) => self.retry_cautiously(&how),
+            outcome => Ok(outcome?),
+        }?;
         log::info!(
             "built kernel {name} in {:.1?}, of which translating {translated:.1?}",
             start.elapsed()
         );
         Ok(build)
+    }
+
+    /// Intel's CPU runtime overflows its stack in code that it has not optimised, so it gets other code.
+    fn retry_cautiously(&self, first_ending: &str) -> Result<CompiledKernel, Failure> {
+        let (device, compiler) = (self.code.device, Compiler::new(self.backend));
+        let (mut target, is_cpu) =
+            (device.profile.target.clone(), device.properties.kind == Kind::Cpu);
+        if is_cpu {
+            target.language = Language::OpenClC;
+        }
+        let retried =
+            self.translate(&target).map_err(Setback::Failed).and_then(|mut translation| {
+                translation.interface.unoptimised = !is_cpu;
+                self.compile(compiler, translation, target.language)
+            });
+        let name = &self.code.kernel().name;
+        match retried {
+            Ok(_) => log::warn!(
+                "kernel {name} is built in a slower form: the vendor's compiler {first_ending}"
+            ),
+            Err(_) if builds::are_stopped() => {}
+            Err(_) => return Err(Setback::Died(first_ending.into()).into()),
+        }
+        Ok(retried?)
     }
 
     fn cached(&self) -> Option<CompiledKernel> {
@@ -126,9 +157,8 @@ impl Request<'_> {
         if options.as_bytes() != stored.options {
             return None;
         }
-        let program = Program::from_binary(&self.backend.opencl, stored.binary).ok()?;
-        program.build(&options).ok()?;
-        self.finish(program, stored.interface, stored.reach).ok()
+        let program = compiler::load(self.backend, stored.binary, &options).ok()?;
+        self.finish(program, "", stored.interface, stored.reach).ok()
     }
 
     /// What to add to the message of a failure.
@@ -144,8 +174,7 @@ impl Request<'_> {
         )
     }
 
-    fn translate(&self) -> Result<Output, Failure> {
-        let target = &self.code.device.profile.target;
+    fn translate(&self, target: &Target) -> Result<Output, Failure> {
         let mut job = Job::new(&self.code.module, self.code.kernel(), target, self.variant);
         if SETTINGS.verify_ir {
             job = job.verifying_each_pass();
@@ -165,35 +194,28 @@ impl Request<'_> {
 
     fn compile(
         &self,
+        compiler: Compiler,
         Output { code, interface, reach, .. }: Output,
-    ) -> Result<CompiledKernel, Failure> {
+        language: Language,
+    ) -> Result<CompiledKernel, Setback> {
         let profile = &self.code.device.profile;
-        let program = match profile.target.language {
-            Language::SpirV => Program::from_spirv(&self.backend.opencl, &code),
-            Language::OpenClC | Language::OpenClCWithPtx => {
-                Program::from_source(&self.backend.opencl, &code)
-            }
-        }?;
         let options = profile.build_options(&interface, self.variant);
-        if let Err(error) = program.build(&options) {
-            let mut message =
-                format!("{error}, and the vendor's compiler says:\n{}", program.build_log());
-            if profile.target.emulates_doubles(&interface) {
-                message += "\nThe kernel needs double precision. An older compiler emulates it \
-                            only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
+        let job =
+            job::Job { is_spirv: language == Language::SpirV, code: &code, options: &options };
+        let Built { program, log, binary } = compiler.build(job).map_err(|mut setback| {
+            if let Setback::Refused(refusal) = &mut setback {
+                if profile.target.emulates_doubles(&interface) {
+                    refusal.message += "\nThe kernel needs double precision. An older compiler emulates it \
+                                        only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
+                }
+                refusal.message += &self.advice("\n");
             }
-            message += &self.advice("\n");
-            let code = if error.is_out_of_memory() {
-                CUDA_ERROR_OUT_OF_MEMORY
-            } else {
-                CUDA_ERROR_INVALID_PTX
-            };
-            return Err(Failure { code, message });
-        }
-        let build = self.finish(program, interface, reach)?;
+            setback
+        })?;
+        let build = self.finish(program, &log, interface, reach)?;
         if cache::is_open()
-            && let (Some(key), Ok(binary)) =
-                (self.key(build.interface.uses_stack), build.object.program.binary())
+            && let Some(key) = self.key(build.interface.uses_stack)
+            && let Some(binary) = binary.or_else(|| build.object.program.binary().ok())
             && let Ok(bytes) = postcard::to_stdvec(&Stored {
                 interface: build.interface.clone(),
                 reach: build.reach.clone(),
@@ -209,11 +231,12 @@ impl Request<'_> {
     fn finish(
         &self,
         program: Program,
+        build_log: &str,
         interface: Interface,
         reach: Reach,
     ) -> Result<CompiledKernel, Failure> {
         let DeviceContext { kernel_objects, opencl, .. } = self.backend;
-        let build_log = program.build_log();
+
         let name = CString::new(ENTRY_POINT).unwrap_or_default();
         let object = kernel_objects.create(opencl, program, name).map_err(|error| {
             if !error.is_missing_kernel() {

@@ -9,7 +9,7 @@ use ext::cuda::*;
 use parking_lot::Mutex;
 use ptx::Source;
 
-use super::{Failure, JitKernel};
+use super::{Failure, JitKernel, missing_ptx};
 use crate::Result;
 use crate::device::Device;
 use crate::settings::SETTINGS;
@@ -30,7 +30,7 @@ impl Image {
             Input::Single(bytes) => match Format::of(bytes) {
                 Format::Text => Ok(ptx::Module::load(vec![source(text_unit(bytes)?, false)])?),
                 Format::Fatbin => index_fatbin(bytes),
-                Format::Cubin => index(cubin::units(bytes)?),
+                Format::Cubin => index(cubin::units(bytes)?, bytes),
                 Format::Wrapper => return Err(not_code()),
             },
             Input::Objects(fatbins) => index_objects(&fatbins),
@@ -83,12 +83,6 @@ fn not_code() -> Failure {
     Failure::new(CUDA_ERROR_INVALID_IMAGE, "the module is neither PTX, a fatbin nor a cubin")
 }
 
-pub(super) fn no_ptx() -> Failure {
-    let message = "the module holds machine code for NVIDIA GPUs but no PTX: \
-                   rebuild it with `nvcc -arch=compute_75`, or add `-lineinfo`";
-    Failure::new(CUDA_ERROR_NO_BINARY_FOR_GPU, message)
-}
-
 pub(super) fn source(unit: Unit, only_if_needed: bool) -> Source {
     let name = if unit.name.is_empty() { "module".into() } else { unit.name };
     Source { name, text: unit.text, only_if_needed }
@@ -102,9 +96,9 @@ pub(super) fn text_unit(bytes: &[u8]) -> Result<Unit, Failure> {
     Ok(Unit { name: String::new(), text: text.to_vec() })
 }
 
-fn index(units: Vec<Unit>) -> Result<ptx::Module, Failure> {
+fn index(units: Vec<Unit>, image: &[u8]) -> Result<ptx::Module, Failure> {
     if units.is_empty() {
-        return Err(no_ptx());
+        return Err(missing_ptx::failure(image));
     }
     let linked = units.len() > 1;
     let sources = units.into_iter().map(|unit| {
@@ -125,12 +119,12 @@ fn candidates(bytes: &[u8]) -> Result<impl Iterator<Item = Result<Vec<Unit>, Fai
 fn index_fatbin(bytes: &[u8]) -> Result<ptx::Module, Failure> {
     let mut first_failure = None;
     for units in candidates(bytes)? {
-        match units.and_then(index) {
+        match units.and_then(|units| index(units, bytes)) {
             Ok(module) => return Ok(module),
             Err(failure) => first_failure = first_failure.or(Some(failure)),
         }
     }
-    Err(first_failure.unwrap_or_else(no_ptx))
+    Err(first_failure.unwrap_or_else(|| missing_ptx::failure(bytes)))
 }
 
 fn index_objects(fatbins: &[&[u8]]) -> Result<ptx::Module, Failure> {
@@ -141,8 +135,9 @@ fn index_objects(fatbins: &[&[u8]]) -> Result<ptx::Module, Failure> {
             None => some_lack_ptx = true,
         }
     }
+    let image = fatbins.first().copied().unwrap_or_default();
     if some_lack_ptx && units.iter().all(Unit::is_device_runtime) {
-        return Err(no_ptx());
+        return Err(missing_ptx::failure(image));
     }
-    index(units)
+    index(units, image)
 }

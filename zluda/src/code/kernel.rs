@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use ext::cuda::*;
 use parking_lot::Mutex;
@@ -59,6 +59,7 @@ pub struct JitKernel {
     pub(super) overrides: AttributeOverrides,
     builds: Mutex<Vec<Entry>>,
     generic_launches: AtomicU32,
+    pub first_launch: Once,
 }
 
 fn variant(block: Option<[u32; 3]>, one_dimensional: bool, stack_bytes: u32) -> Variant {
@@ -77,6 +78,7 @@ impl JitKernel {
             overrides: AttributeOverrides::default(),
             builds: Mutex::default(),
             generic_launches: AtomicU32::new(0),
+            first_launch: Once::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use ext::cuda::*;
 use ptx::{ErrorKind, Source};
 
 use super::Failure;
-use super::image::{no_ptx, source, text_unit};
+use super::image::{source, text_unit};
 use crate::settings::SETTINGS;
 
 #[derive(Default)]
@@ -78,5 +78,5 @@ fn units(kind: CUjitInputType, bytes: &[u8]) -> Result<Vec<Unit>, Failure> {
         (CU_JIT_INPUT_CUBIN, _) => return Err(ext::code::Error::Damaged("cubin").into()),
         _ => vec![text_unit(bytes)?],
     };
-    if units.is_empty() { Err(no_ptx()) } else { Ok(units) }
+    if units.is_empty() { Err(super::missing_ptx::failure(bytes)) } else { Ok(units) }
 }

@@ -17,12 +17,22 @@ pub struct ContextHandle {
     pub is_primary: bool,
     flags: AtomicU32,
     state: RwLock<State>,
+    /// Held for writing while the runtime's destructors run, so that nobody retains a context without them.
+    closing: RwLock<()>,
 }
 
 #[derive(Default)]
 struct State {
     context: Option<Arc<Context>>,
     references: u32,
+    closer: Option<u32>,
+}
+
+impl State {
+    /// The destructors may call the driver.
+    fn is_closed_by_this_thread(&self) -> bool {
+        self.closer == Some(crate::os::thread_number())
+    }
 }
 
 impl Object for ContextHandle {
@@ -33,8 +43,8 @@ impl Object for ContextHandle {
 impl ContextHandle {
     fn register(device: &'static Device, is_primary: bool) -> Arc<Self> {
         handles::insert_with(None, |handle| {
-            let (flags, state) = Default::default();
-            Arc::new(Self { handle, device, is_primary, flags, state })
+            let (flags, state, closing) = Default::default();
+            Arc::new(Self { handle, device, is_primary, flags, state, closing })
         })
     }
 
@@ -71,6 +81,7 @@ impl ContextHandle {
 
     /// Adds a reference, and activates the context if need be.
     pub fn retain(&self) -> Result {
+        let _open = (!self.state.read().is_closed_by_this_thread()).then(|| self.closing.read());
         let mut state = self.state.write();
         if state.context.is_none() {
             state.context = Some(Context::new(self.device, self.handle)?);
@@ -98,19 +109,24 @@ impl ContextHandle {
 
     /// `still_wanted` is asked at the last moment, since another thread may retain the context.
     fn deactivate(&self, still_wanted: impl FnOnce(&State) -> bool) -> Result {
-        if let Ok(context) = self.context() {
-            context.drain()?;
-            // The destructors may call the driver, and need the context to be active.
-            context.storage.run_destructors(self.handle);
+        if self.state.read().is_closed_by_this_thread() {
+            return Ok(());
         }
-        let context = {
-            let mut state = self.state.write();
-            if !still_wanted(&state) {
-                return Ok(());
-            }
-            self.flags.store(0, Ordering::Relaxed);
-            state.context.take()
-        };
+        self.context().iter().try_for_each(|context| context.drain())?;
+        let closing = self.closing.write();
+        let mut state = self.state.write();
+        if !still_wanted(&state) {
+            return Ok(());
+        }
+        state.closer = Some(crate::os::thread_number());
+        let context = state.context.clone();
+        drop(state);
+        // The destructors need the context to be active.
+        context.iter().for_each(|context| context.storage.run_destructors(self.handle));
+        self.flags.store(0, Ordering::Relaxed);
+        let mut state = self.state.write();
+        (state.context, state.closer) = (None, None);
+        drop((state, closing));
         if !self.is_primary {
             handles::remove::<Self>(self.handle)?;
         }

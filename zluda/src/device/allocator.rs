@@ -9,7 +9,8 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::slabs::{self, Slabs, Taken};
 use super::{DeviceContext, Migration, quarantine};
 use crate::Result;
-use crate::opencl::Placement;
+use crate::opencl::{Kind, Placement};
+use crate::os::pages::PAGE_BYTES;
 
 /// CUDA does not promise it, but new memory tends to read as zeros on NVIDIA's driver, and programs
 /// forget to clear their counters. Up to these sizes, doing likewise costs next to nothing.
@@ -62,20 +63,35 @@ impl DeviceContext {
         self.migration.as_ref().filter(|_| placement == Placement::Shared)
     }
 
+    /// The unused bytes before and after an allocation. NVIDIA's driver maps blocks of 2 MiB, so programs
+    /// overrun theirs unnoticed. On a CPU the host's heap lies next to them, and untouched pages cost nothing.
+    fn margins(&self, size: usize) -> (usize, usize) {
+        const BLOCK_BYTES: usize = 2 << 20;
+        const LEAST_BYTES: usize = 64 << 10;
+        match self.device.properties.kind {
+            Kind::Cpu if size < LEAST_BYTES => (PAGE_BYTES as usize, LEAST_BYTES),
+            Kind::Cpu => (PAGE_BYTES as usize, LEAST_BYTES.max(size.wrapping_neg() % BLOCK_BYTES)),
+            _ => (0, 0),
+        }
+    }
+
     fn reserve(&self, placement: Placement, size: usize) -> Result<u64> {
         let migration = self.migration_of(placement);
         // A pointer just past the end must not be taken for one to the next allocation.
         let size = size.saturating_add(migration.is_some().into());
         self.kernel_objects.trim(self.private_memory_budget());
-        let allocate = || self.opencl.memory.allocate(placement, size);
+        let (before, after) = self.margins(size);
+        let allocate =
+            || self.opencl.memory.allocate(placement, size.saturating_add(before + after));
         let outcome = match allocate() {
             Err(_) if self.kernel_objects.release_all() => allocate(),
             outcome => outcome,
         };
-        let address = outcome.map_err(|error| {
+        let start = outcome.map_err(|error| {
             log::info!("no room for {size} bytes: {error}");
             CUDA_ERROR_OUT_OF_MEMORY
         })?;
+        let address = start + before as u64;
         if let Some(migration) = migration {
             migration.add(address, size);
         }
@@ -89,7 +105,9 @@ impl DeviceContext {
         // A failure means that the device is lost, and its writes with it.
         let _ = self.transfers.finish();
         // SAFETY: the owner of a `Buffer` drops it only when no stream's work uses it.
-        if let Err(error) = unsafe { self.opencl.memory.free(placement, address) } {
+        if let Err(error) =
+            unsafe { self.opencl.memory.free(placement, address - self.margins(0).0 as u64) }
+        {
             log::warn!("{error}");
         }
     }

@@ -37,9 +37,14 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => limits.resident_threads,
             CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => limits.resident_blocks,
 
+            CU_DEVICE_ATTRIBUTE_CLOCK_RATE if device.kind == crate::opencl::Kind::Cpu => {
+                super::clock::megahertz().max(1).saturating_mul(1000)
+            }
             // OpenCL does not describe the memory bus, but programs divide by these.
             CU_DEVICE_ATTRIBUTE_CLOCK_RATE | CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE => {
-                device.megahertz.max(1).saturating_mul(1000)
+                // Intel's driver reads the rate from files that a container may lack. Any GPU's is near this.
+                let megahertz = if device.megahertz == 0 { 1000 } else { device.megahertz };
+                megahertz.saturating_mul(1000)
             }
             CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => 128,
             CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => {

@@ -9,9 +9,11 @@ use crate::settings::SETTINGS;
 
 /// The visible devices, or one line on why there is none.
 pub fn discover() -> Result<Vec<Device>, String> {
+    super::clock::start_measuring();
     let mut found = opencl::devices()?;
     if found.is_empty() {
-        return Err(format!("OpenCL has no device: {}", os::INSTALL_DRIVER));
+        let cure = os::runtimes::explain_absence().unwrap_or_else(|| os::INSTALL_DRIVER.into());
+        return Err(format!("OpenCL has no device: {cure}"));
     }
     let label = |device: &opencl::Device| format!("{}:{}", device.platform_index, device.index);
     if let Some(wanted) = &SETTINGS.device {

@@ -21,6 +21,9 @@ pub struct Profile {
     pub limits: Limits,
     /// Listed before other devices of its kind.
     pub preferred: bool,
+    /// A program's binary is machine code, so loading one runs no compiler.
+    #[cfg_attr(windows, allow(dead_code))]
+    pub has_final_binaries: bool,
     /// What the user must know before trusting its results.
     pub caveat: Option<&'static str>,
     /// An old release of Intel's GPU driver.
@@ -109,6 +112,7 @@ impl Profile {
         Ok(Self { limits: limits(device, &target),
             target,
             preferred: intel,
+            has_final_binaries: intel,
             caveat: is_unreliable_pocl(device).then_some(
                 "PoCL miscompiles some kernels with barriers unless POCL_WORK_GROUP_METHOD=cbs is set",
             ),

@@ -5,17 +5,17 @@ use std::sync::OnceLock;
 use ext::cuda::*;
 
 use super::{Device, discovery};
-use crate::{Result, lifetime};
+use crate::{Result, lifetime, os};
 
 static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
 
 pub fn initialise() -> Result {
     let devices = DEVICES.get_or_init(|| {
-        let devices = discovery::discover().map_err(|reason| {
+        let devices = os::signals::preserving(discovery::discover).map_err(|reason| {
             log::error!("{reason}");
             CUDA_ERROR_NO_DEVICE
         })?;
-        lifetime::start();
+        lifetime::start(devices.iter().map(|it| it.opencl.runtime_address()).collect());
         Ok(devices)
     });
     devices.as_ref().map_err(|&error| error)?;

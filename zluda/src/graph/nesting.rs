@@ -92,6 +92,11 @@ impl Graph {
         let (state, mut copy) = (self.state.lock(), clone.state.lock());
         for (&id, vertex) in &state.vertices {
             let Content { work, children } = &vertex.content;
+            // Each node shows the program an array of arguments of its own.
+            let work = match &**work {
+                Work::Kernel(kernel) => Arc::new(Work::Kernel(kernel.clone())),
+                _ => work.clone(),
+            };
             if work.is_unique() {
                 return Err(CUDA_ERROR_NOT_SUPPORTED);
             }
@@ -100,8 +105,7 @@ impl Graph {
                 child.state.lock().parent = Some(Arc::downgrade(clone));
                 Ok(Nested(child))
             });
-            let content =
-                Content { work: work.clone(), children: children.collect::<Result<_>>()? };
+            let content = Content { work, children: children.collect::<Result<_>>()? };
             let mut twin = clone.new_vertex(id, content);
             twin.original = Some(vertex.node.handle);
             copy.vertices.insert(id, twin);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ext::cuda::*;
+use parking_lot::Mutex;
 
 use super::condition::Conditional;
 use super::memory::{Request, Reservation};
@@ -95,37 +96,58 @@ impl From<Operation> for Work {
     }
 }
 
-#[derive(Clone)]
 pub struct Kernel {
     pub launch: Launch,
     /// Attributes that do not change what the kernel computes.
     pub hints: HashMap<CUkernelNodeAttrID, OpaqueCopy<CUkernelNodeAttrValue>>,
-    arguments: Arc<Arguments>,
+    arguments: Arc<Mutex<Arguments>>,
 }
 
 /// The program's view of a launch's parameters.
+#[derive(Default)]
 struct Arguments {
     /// In units that align every parameter that a program might read in place.
-    _bytes: Vec<u128>,
+    bytes: Vec<u128>,
     pointers: Vec<OpaqueCopy<*mut c_void>>,
+}
+
+impl Arguments {
+    /// Both vectors stay where they are, unless they must grow.
+    fn show(&mut self, launch: &Launch) {
+        self.bytes.clear();
+        self.bytes.extend(launch.parameters.chunks(size_of::<u128>()).map(|chunk| {
+            u128::from_ne_bytes(std::array::from_fn(|at| chunk.get(at).copied().unwrap_or(0)))
+        }));
+        let start = self.bytes.as_mut_ptr().cast::<c_void>();
+        let parameters = launch.function.code.kernel().parameters.iter();
+        self.pointers.clear();
+        self.pointers
+            .extend(parameters.map(|it| OpaqueCopy(start.wrapping_byte_add(it.offset as usize))));
+    }
+}
+
+impl Clone for Kernel {
+    fn clone(&self) -> Self {
+        Self { hints: self.hints.clone(), ..Self::new(self.launch.clone()) }
+    }
 }
 
 impl Kernel {
     fn new(launch: Launch) -> Self {
-        let units = launch.parameters.chunks(size_of::<u128>()).map(|chunk| {
-            u128::from_ne_bytes(std::array::from_fn(|at| chunk.get(at).copied().unwrap_or(0)))
-        });
-        let mut bytes: Vec<u128> = units.collect();
-        let start = bytes.as_mut_ptr().cast::<c_void>();
-        let parameters = launch.function.code.kernel().parameters.iter();
-        let pointers = parameters.map(|it| OpaqueCopy(start.wrapping_byte_add(it.offset as usize)));
-        let arguments = Arc::new(Arguments { pointers: pointers.collect(), _bytes: bytes });
-        Self { launch, hints: HashMap::new(), arguments }
+        let mut arguments = Arguments::default();
+        arguments.show(&launch);
+        Self { launch, hints: HashMap::new(), arguments: Arc::new(arguments.into()) }
     }
 
-    /// A pointer to each argument, valid until the node gets others.
+    /// A pointer to each argument, valid as long as the node.
     pub fn argument_pointers(&self) -> *mut *mut c_void {
-        self.arguments.pointers.as_ptr().cast_mut().cast()
+        self.arguments.lock().pointers.as_mut_ptr().cast()
+    }
+
+    /// Programs keep the array that they got from a node, since NVIDIA's driver never moves it.
+    pub fn take_array_of(&mut self, former: &Self) {
+        self.arguments = former.arguments.clone();
+        self.arguments.lock().show(&self.launch);
     }
 
     pub fn set_cooperative(&mut self, cooperative: bool) -> crate::Result {

@@ -174,6 +174,13 @@ impl Device {
         (value(LUID).to_le_bytes(), value(NODE_MASK) as u32)
     }
 
+    /// An address in the library that serves the device.
+    pub fn runtime_address(&self) -> usize {
+        const GET_PLATFORM_INFO: usize = 1;
+        // SAFETY: each object of an installable driver starts with a pointer to its table of functions.
+        unsafe { *(*self.platform.0.cast::<*const usize>()).add(GET_PLATFORM_INFO) }
+    }
+
     fn info(self, name: cl_uint) -> Result<Vec<u8>> {
         // SAFETY: `query` passes as much room as it states.
         query("clGetDeviceInfo", |room, value, size| unsafe {

@@ -7,10 +7,11 @@ use parking_lot::Mutex;
 use ptx::abi::address::{canonical, for_program};
 
 use crate::Result;
-use crate::code::compiler;
+use crate::code::compiler::{self, Compiler};
+use crate::code::job::Job;
 use crate::device::{Buffer, DeviceContext, PerDevice};
 use crate::memory::region::{Region, merge};
-use crate::opencl::{Kernel, MemObject, Placement, Program, Queue};
+use crate::opencl::{Kernel, MemObject, Placement, Queue};
 
 /// Up to this many runs, a command for each is as good as a kernel.
 pub const FEW_RUNS: usize = 8;
@@ -44,15 +45,12 @@ impl DeviceContext {
         if let Some(kernels) = STATES.of(self.device).kernels.get() {
             return Ok(kernels);
         }
-        let build = || {
-            let program = Program::from_source(&self.opencl, include_bytes!("blit.cl"))?;
-            program.build(&self.device.profile.own_build_options())?;
-            Ok(program)
-        };
+        let options = &self.device.profile.own_build_options();
+        let job = Job { is_spirv: false, code: include_bytes!("blit.cl"), options };
         // A failure is not worth repeating for the very next copy.
         STATES.of(self.device).missed_runs.store(0, Ordering::Relaxed);
-        let program =
-            compiler::on_own_thread(|| compiler::run(build), |_| ()).map_err(|it| it.code)?;
+        let built = compiler::on_large_stack(|| Ok(Compiler::new(self).build(job)?));
+        let program = built.map_err(|it| it.code)?.program;
         let kernel = |name| program.kernel(&self.opencl, name).map(Mutex::new);
         let group_size = GROUP_SIZE.min(1 << self.device.properties.group_size.max(1).ilog2());
         let (copy, fill, locate) = (kernel(c"copy")?, kernel(c"fill")?, kernel(c"locate")?);

@@ -125,6 +125,25 @@ impl Launch {
         Ok(reached.iter().map(Arc::downgrade).collect())
     }
 
+    /// Does the part of a launch that may block, so that no lock is held meanwhile.
+    pub(super) fn prepare(&self) -> Result {
+        let context = &self.function.context;
+        let services = || context.part::<Services>();
+        for argument in &self.build.interface.arguments {
+            match argument {
+                Argument::Hidden(Implicit::Context) => _ = services().buffer_address(context)?,
+                Argument::Hidden(Implicit::Heap) => _ = services().heap_address(context)?,
+                Argument::Hidden(Implicit::Signals) => _ = services().signals_address(context)?,
+                Argument::Hidden(Implicit::Output) => {
+                    services().output_address(context)?;
+                    services().collect_output();
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn enqueue(
         &self,
         backend: &'static DeviceContext,
@@ -136,7 +155,7 @@ impl Launch {
             return Err(CUDA_ERROR_INVALID_HANDLE);
         }
         if backend.device.properties.kind == Kind::Cpu {
-            crash::launching(&self.function.context, &self.function.code);
+            crash::launching(&self.function.context, &self.function.code)?;
         }
         let (object, budget) = (&self.build.object, backend.private_memory_budget());
         backend.kernel_objects.launch(&backend.opencl, object, queue, budget, |kernel| {

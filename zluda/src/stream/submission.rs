@@ -21,8 +21,10 @@ use crate::device::{DeviceContext, PerDevice};
 use crate::operation::{InFlight, Operation};
 use crate::{Result, lifetime, opencl};
 
-/// The end of the latest cooperative launch, on any stream.
-static LAST_COOPERATIVE: PerDevice<Mutex<Option<Arc<Fence>>>> = PerDevice::new();
+/// The end of the latest cooperative launch that OpenCL has been given, on any stream.
+static LAST_COOPERATIVE: PerDevice<Mutex<Option<opencl::Event>>> = PerDevice::new();
+
+static ALL: Mutex<Vec<Weak<SubmissionQueue>>> = Mutex::new(Vec::new());
 
 /// How long a new fence gets to pass through a queue that may well be idle.
 const MARKER_LATENCY: Duration = Duration::from_micros(100);
@@ -34,6 +36,10 @@ thread_local! {
 /// A host function that waited for a stream could be waiting for itself.
 pub fn may_wait() -> Result {
     if IN_HOST_STEP.get() { Err(CUDA_ERROR_NOT_PERMITTED) } else { Ok(()) }
+}
+
+fn have_all_drained() -> bool {
+    ALL.lock().iter().filter_map(Weak::upgrade).all(|queue| queue.has_drained())
 }
 
 enum Step {
@@ -72,6 +78,8 @@ struct State {
     /// The worker should wait on the queue.
     watch: bool,
     last_marker: Option<Arc<Fence>>,
+    /// What exit waits for.
+    last_of_all: Option<opencl::Event>,
     /// How many of the driver's own writes the queued work follows.
     writes_seen: u64,
     /// What queued commands use, each lot until its event.
@@ -92,7 +100,7 @@ impl State {
 
 impl SubmissionQueue {
     pub fn new(context: &Arc<Context>, stream: u64, urgent: bool) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+        let queue = Arc::new(Self {
             context: Arc::downgrade(context),
             backend: context.backend,
             stream,
@@ -100,19 +108,19 @@ impl SubmissionQueue {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             state: Mutex::default(),
-        }))
+        });
+        lifetime::IS_IDLE.get_or_init(|| have_all_drained);
+        let mut all = ALL.lock();
+        if all.len() == all.capacity() {
+            all.retain(|it| it.strong_count() > 0);
+        }
+        all.push(Arc::downgrade(&queue));
+        Ok(queue)
     }
 
     pub fn run(self: &Arc<Self>, operation: Operation) -> Result {
-        if !operation.needs_every_core() {
-            return self.push(&mut self.advance(), Step::Run(operation));
-        }
-        // Two such operations that each held some of the cores would wait for each other for ever.
-        let mut last = LAST_COOPERATIVE.of(self.backend.device).lock();
-        last.clone().map_or(Ok(()), |fence| self.follow(fence))?;
-        self.push(&mut self.advance(), Step::Run(operation))?;
-        *last = Some(self.record()?);
-        self.watch()
+        operation.prepare()?;
+        self.push(&mut self.advance(), Step::Run(operation))
     }
 
     pub fn follow(self: &Arc<Self>, fence: Arc<Fence>) -> Result {
@@ -150,6 +158,25 @@ impl SubmissionQueue {
     pub fn has_work_after(&self, position: u64) -> bool {
         let submitted = self.submitted.load(Ordering::Acquire);
         submitted > position && !self.has_reached(submitted)
+    }
+
+    /// How much work is not known to be complete.
+    pub fn outstanding(&self) -> u64 {
+        self.submitted
+            .load(Ordering::Acquire)
+            .saturating_sub(self.completed.load(Ordering::Acquire))
+    }
+
+    /// Whether OpenCL has finished what it was given. For exit, when no worker would start.
+    pub fn has_drained(&self) -> bool {
+        if !self.has_work_after(0) {
+            return true;
+        }
+        let (mut state, queue) = (self.state.lock(), self.queues.latest());
+        if state.last_of_all.is_none() {
+            state.last_of_all = queue.mark().and_then(|event| queue.flush().map(|()| event)).ok();
+        }
+        state.last_of_all.as_ref().is_none_or(opencl::Event::has_ended)
     }
 
     pub fn is_held(&self) -> bool {
@@ -261,7 +288,8 @@ impl SubmissionQueue {
 
     fn push(self: &Arc<Self>, state: &mut State, step: Step) -> Result {
         if !state.is_held() && !self.needs_host(&step) {
-            return self.issue(state, &step);
+            self.issue(state, &step)?;
+            return if state.watch { self.wake_worker(state) } else { Ok(()) };
         }
         self.wake_worker(state)?;
         state.backlog.push_back(step);
@@ -275,7 +303,13 @@ impl SubmissionQueue {
             Step::Run(operation) => {
                 self.backend.transfers.precede(queue, &mut state.writes_seen)?;
                 let mut in_flight = InFlight::new();
-                let queued = operation.enqueue(self.backend, self.stream, queue, &mut in_flight);
+                let mut enqueue =
+                    || operation.enqueue(self.backend, self.stream, queue, &mut in_flight);
+                let queued = match operation.needs_every_core() {
+                    true => self.after_last_cooperative(queue, enqueue),
+                    false => enqueue(),
+                };
+                state.watch |= operation.needs_every_core();
                 if !in_flight.is_empty() {
                     state.collect_loans();
                     match queue.mark() {
@@ -297,6 +331,19 @@ impl SubmissionQueue {
             queue.flush()?;
         }
         Ok(())
+    }
+
+    /// Two launches that each held some of the cores would wait for each other for ever.
+    fn after_last_cooperative(
+        &self,
+        queue: &opencl::Queue,
+        enqueue: impl FnOnce() -> Result,
+    ) -> Result {
+        let mut last = LAST_COOPERATIVE.of(self.backend.device).lock();
+        last.iter().filter(|it| !it.has_ended()).try_for_each(|event| queue.follow(event))?;
+        enqueue()?;
+        *last = Some(queue.mark()?);
+        Ok(queue.flush()?)
     }
 
     fn queue_for(&self, state: &State, step: &Step) -> Result<&opencl::Queue, opencl::Error> {
@@ -385,6 +432,9 @@ impl SubmissionQueue {
             step.abandon();
             return Err(CUDA_ERROR_DEINITIALIZED);
         };
+        if let Step::Run(operation) = &step {
+            operation.prepare()?;
+        }
         self.issue(&mut self.state.lock(), &step)
     }
 }

@@ -51,3 +51,11 @@ pub mod context {
         }
     }
 }
+
+pub mod os {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+    pub fn thread_number() -> u32 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(loom::thread::current().id()) as u32
+    }
+}

@@ -2,6 +2,7 @@
 //! every request for a library first, and every symbol that is bound.
 
 mod compilers;
+mod tbb;
 
 use std::ffi::{CStr, CString, c_char, c_uint};
 use std::os::unix::ffi::OsStringExt;
@@ -38,6 +39,7 @@ static REPLACEMENTS: OnceLock<Vec<CString>> = OnceLock::new();
 #[unsafe(no_mangle)]
 pub extern "C" fn la_version(_newest: c_uint) -> c_uint {
     compilers::restart_assembler();
+    tbb::read_setting();
     REPLACEMENTS.get_or_init(|| {
         let list = std::env::var_os("ZLUDA_REDIRECT").unwrap_or_default().into_vec();
         list.split(|&byte| byte == b':').filter_map(|path| CString::new(path).ok()).collect()
@@ -53,6 +55,10 @@ pub unsafe extern "C" fn la_objsearch(
     cookie: *const *const LoadedObject,
     stage: c_uint,
 ) -> *const c_char {
+    // SAFETY: the caller's promise.
+    if let Some(newer) = tbb::replacement(unsafe { CStr::from_ptr(name) }) {
+        return newer.as_ptr();
+    }
     let Some(replacements) = REPLACEMENTS.get().filter(|_| stage == AS_REQUESTED) else {
         return name;
     };

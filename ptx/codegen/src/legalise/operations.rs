@@ -15,7 +15,7 @@ pub(crate) fn legalise(function: &mut Function, target: &Target) {
     rewrite(function, |b, site| {
         let (ty, args) = (b.ty(site.value), &site.args[..]);
         match site.op {
-            Op::Clock if !target.features.clock => {
+            Op::Clock if !target.features.clock && !target.features.cycle_counter => {
                 b.write(readings, b.add(b.read(readings), CLOCK_STEP));
                 Some(b.read(readings))
             }

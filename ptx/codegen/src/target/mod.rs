@@ -116,6 +116,8 @@ pub struct Features {
     pub(crate) reductions: bool,
     /// `cl_khr_kernel_clock`.
     pub(crate) clock: bool,
+    /// Intel's built-in function that reads a GPU's count of cycles.
+    pub(crate) cycle_counter: bool,
     /// The compiler takes the option that makes division and square root exact.
     pub(crate) exact_division_option: bool,
 }
@@ -204,6 +206,7 @@ impl Target {
             features.dot_product = false;
             features.matrix_units = false;
             features.reductions = false;
+            features.cycle_counter = false;
             features.half_arithmetic = false;
             if features.caches == Caches::Controlled {
                 features.caches = Caches::Unknown;

@@ -74,7 +74,7 @@ impl Properties {
     }
 
     /// The load/store cache and this extension both came with Xe-HPG.
-    fn has_load_store_cache(&self) -> bool {
+    pub(super) fn has_load_store_cache(&self) -> bool {
         self.is_intel_gpu() && self.has("cl_intel_create_buffer_with_properties")
     }
 
@@ -117,6 +117,7 @@ impl Properties {
                 && !self.has_old_intel_driver(),
             reductions: has_warps && is_intel_gpu && !self.has_old_intel_driver(),
             clock: is_nvidia || self.has("cl_khr_kernel_clock"),
+            cycle_counter: is_intel_gpu && !self.has_old_intel_driver(),
             // Intel's compiler takes it even for Xe-LP, which does not report it.
             exact_division_option: is_nvidia || is_intel_gpu || self.exact_division_option,
         }

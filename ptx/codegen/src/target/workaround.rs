@@ -18,6 +18,9 @@ pub enum Workaround {
     /// Intel's GPU compiler, 2.40: it sinks a shuffle out of a loop that does not use the result, to
     /// where other lanes are active.
     SunkShuffles,
+    /// Intel's GPU compiler, 2.40, for Xe-LP: it combines the atomic operations of lanes that share an
+    /// address. If it spills the operand, the reduction takes in the inactive lanes too.
+    CombinedAtomics,
     /// Intel's GPU compiler, 2.40: it folds an extension into a factor of `dp4a`, whose bytes then
     /// have the extension's signedness.
     DotOperands,
@@ -45,7 +48,7 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 12] = [
+    pub(super) const ALL: [Self; 13] = [
         Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
@@ -53,6 +56,7 @@ impl Workaround {
         Self::ShortOffsets,
         Self::LatchJoins,
         Self::SunkShuffles,
+        Self::CombinedAtomics,
         Self::DotOperands,
         Self::CeilSign,
         Self::StackCalls,
@@ -71,6 +75,7 @@ impl Workaround {
             | Self::CeilSign
             | Self::ConstantArguments
             | Self::LogicalNot => device.is_intel_gpu(),
+            Self::CombinedAtomics => device.is_intel_gpu() && !device.has_load_store_cache(),
             Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
             Self::EmulatedDoubles | Self::TrailingZeros | Self::SharedSpinLoops => {
                 device.has_old_intel_driver()

@@ -1,5 +1,6 @@
 //! Passes that avoid faults of vendors' compilers. `target::Workaround` says who needs each.
 
+pub(crate) mod combined_atomics;
 pub(crate) mod constant_arguments;
 pub(crate) mod dot_operands;
 pub(crate) mod emulated_doubles;

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod check;
+pub mod frame;
 mod reach;
 pub mod services;
 pub mod texture;

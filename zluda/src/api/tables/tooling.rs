@@ -24,6 +24,7 @@ pub static TABLE: Tooling = Tooling {
     listen,
     precompile,
     survey_cache,
+    serve_builds,
 };
 
 fn features(device: &Device) -> String {
@@ -109,6 +110,15 @@ unsafe extern "C" fn survey_cache(description: *mut CacheDescription, clear: boo
             is_writable: survey.is_writable,
             entries: survey.entries,
             bytes: survey.bytes,
+        })
+    })
+}
+
+extern "C" fn serve_builds(program: u32) -> CUresult {
+    entry("serve_builds", false, &mut || {
+        crate::code::helper::serve(program).map_err(|error| {
+            log::error!("cannot serve builds: {error}");
+            CUDA_ERROR_OPERATING_SYSTEM
         })
     })
 }

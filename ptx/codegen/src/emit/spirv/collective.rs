@@ -31,7 +31,11 @@ impl Emitter<'_> {
 
     /// `OpReadClockKHR` would do, but older validators take a module that has it for a shader.
     pub(super) fn clock(&mut self, value: Value) {
-        let function = self.module.import("_Z20clock_read_sub_groupv", Type::I64, &[]);
+        let name = match self.target.features.clock {
+            true => "_Z20clock_read_sub_groupv",
+            false => "__builtin_IB_read_cycle_counter",
+        };
+        let function = self.module.import(name, Type::I64, &[]);
         self.define(value, Spv::FunctionCall, &[function]);
     }
 

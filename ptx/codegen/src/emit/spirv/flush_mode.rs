@@ -15,7 +15,7 @@ impl Emitter<'_> {
     /// Writes a function that calls the kernel's body in the mode. Only a call keeps LLVM from moving
     /// arithmetic across the change.
     pub(super) fn wrap_in_flush_mode(&mut self, body: Id, types: &[Id]) -> Id {
-        let wrapper = self.declare_function(Type::Void, types, FunctionControl::NONE);
+        let wrapper = self.declare_function(Type::Void, types, FunctionControl::INLINE);
         let module = &mut self.module;
         let (label, void, word) = (module.id(), module.ty(Type::Void), module.ty(Type::I32));
         let pointer = module.pointer(StorageClass::Function, word);

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod collective;
 mod flush_mode;
+mod frames;
 mod memory;
 mod module;
 mod systolic;
@@ -42,6 +43,9 @@ pub(crate) fn write(kernel: &Finished, target: &Target) -> Result<Vec<u8>, Error
     emitter.body()?;
     if kernel.flush_mode {
         id = emitter.wrap_in_flush_mode(id, &types);
+    }
+    if target.takes_vectors() {
+        id = emitter.wrap_in_mark(id, &types);
     }
     emitter.declare_entry(id, kernel);
     Ok(emitter.module.assemble())
@@ -136,8 +140,12 @@ impl<'a> Emitter<'a> {
         for _ in 0..kernel.spare_buffers {
             types.push(memory::byte_pointer(module, spirv::StorageClass::CrossWorkgroup));
         }
-        let control =
-            if kernel.flush_mode { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
+        let control = match (kernel.flush_mode, self.target.takes_vectors()) {
+            (true, _) => FunctionControl::DONT_INLINE,
+            (false, true) => FunctionControl::INLINE,
+            (false, false) => FunctionControl::NONE,
+        };
+
         let id = self.declare_function(Type::Void, &types, control);
         let module = &mut self.module;
         let prologue = module.id();
@@ -209,6 +217,9 @@ impl<'a> Emitter<'a> {
                 .flat_map(|(&arg, from)| [self.id(arg), self.labels[from.index()]])
                 .collect();
             self.define(phi, Spv::Phi, &operands);
+        }
+        if block == Block::ENTRY && self.target.takes_vectors() {
+            self.save_all_registers();
         }
         data.body.iter().try_for_each(|&value| self.instruction(value))?;
         let operands: Vec<Id> = data.terminator.args().iter().map(|&it| self.id(it)).collect();
