@@ -16,5 +16,8 @@ fn main() {
         // The CUDA runtime calls into the driver after closing it, hence `nodelete`. `-Bsymbolic`
         // keeps a preloaded tracer out of the answers of `cuGetProcAddress`.
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libcuda.so.1,-z,nodelete,-Bsymbolic");
+        // With this function, a new Rust thread waits for the dynamic linker's lock, which a constructor
+        // that waits for the thread holds. Without it, thread-locals are destroyed through pthread keys.
+        println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=__cxa_thread_atexit_impl");
     }
 }

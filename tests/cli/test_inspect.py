@@ -150,3 +150,12 @@ def test_a_slow_build_is_announced_only_on_a_terminal(zluda, own_program, slow_c
         command, env=os.environ | settings, stdout=theirs, stderr=theirs, timeout=180, check=True
     )
     assert b"zluda: building kernel _Z5scalePff; later runs" in os.read(ours, 4096)
+
+
+def test_a_fatbin_among_other_data_is_found(zluda, tmp_path):
+    (tmp_path / "k.cu").write_text('extern "C" __global__ void embedded() {}')
+    subprocess.run(["nvcc", "-fatbin", "-arch=compute_80", "k.cu"], cwd=tmp_path, check=True)
+    numbers = ",".join(map(str, (tmp_path / "k.fatbin").read_bytes()))
+    (tmp_path / "k.c").write_text(f"unsigned char code[] = {{1, 0x50, 0xed, 0x55, 0xba, {numbers}}};")
+    subprocess.run(["cc", "-shared", "k.c", "-o", "k.so"], cwd=tmp_path, check=True)
+    assert [it["name"] for it in inspected(zluda, tmp_path / "k.so", 0)["kernels"]] == ["embedded"]

@@ -54,3 +54,22 @@ def test_nvml_agrees_with_the_driver(zluda):
 def test_without_a_device_the_driver_counts_as_not_loaded(zluda):
     script = "import ctypes; print(ctypes.CDLL('libnvidia-ml.so.1').nvmlInit_v2())"
     assert zluda.output("run", "--device", "9:9", "--", "python3", "-c", script) == "9\n"
+
+
+def test_nvidia_smi_answers_what_it_knows(zluda):
+    (device,) = json.loads(zluda.output("devices", "--json"))["devices"]
+
+    def smi(*arguments):
+        return zluda.output("run", "--", "sh", "-c", 'nvidia-smi "$@"', "sh", *arguments)
+
+    assert "not NVIDIA's" in smi()
+    assert "CUDA Version: 13." in smi()
+    assert smi("-L") == f"GPU 0: {device['name']} (UUID: {device['uuid']})\n"
+    query, size = "--query-gpu=index,compute_cap,memory.total,memory.used", device["memory_bytes"]
+    assert smi(query, "--format=csv").splitlines() == [
+        "index, compute_cap, memory.total [MiB], memory.used [MiB]",
+        f"0, 8.0, {size >> 20} MiB, [N/A]",
+    ]
+    assert smi(query, "--format=csv,noheader,nounits", "-i", "0") == f"0, 8.0, {size >> 20}, [N/A]\n"
+    assert "colour" in zluda.complaint("run", "nvidia-smi", "--query-gpu=colour", "--format=csv")
+    assert "no devices" in zluda.complaint("run", "nvidia-smi", "-i", "7")

@@ -106,3 +106,10 @@ def test_a_program_runs_with_an_empty_environment(zluda, corpus_program):
 def test_the_users_choice_of_runtimes_is_left_alone(zluda, tmp_path):
     result = zluda("run", "--", "printenv", "OCL_ICD_FILENAMES", OCL_ICD_VENDORS=str(tmp_path))
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_the_program_inherits_what_sigpipe_does(zluda, is_ignored):
+    command = [zluda.program, "run", "--", "sh", "-c", "kill -PIPE $$"]
+    status = subprocess.run(command, restore_signals=not is_ignored, timeout=60).returncode
+    assert status == (0 if is_ignored else -signal.SIGPIPE)

@@ -28,22 +28,13 @@ pub static IS_IDLE: OnceLock<fn() -> bool> = OnceLock::new();
 
 thread_local! {
     static OWN_CALLS: Cell<usize> = const { Cell::new(0) };
-    static EXIT_ALARM: ExitAlarm = const { ExitAlarm };
-}
-
-/// The main thread's thread-locals are the first thing that its exit destroys.
-struct ExitAlarm;
-
-impl Drop for ExitAlarm {
-    fn drop(&mut self) {
-        if os::is_main_thread() {
-            builds::stop_others();
-        }
-    }
+    static HAS_CALLED: Cell<bool> = const { Cell::new(false) };
 }
 
 extern "C" fn set_exit_alarm() {
-    let _ = EXIT_ALARM.try_with(|_| ());
+    if !HAS_CALLED.replace(true) {
+        os::before_main_exits(builds::stop_others);
+    }
 }
 
 /// Runs when the library is loaded, since the main thread may never call it.
@@ -54,6 +45,7 @@ static ON_LOAD: extern "C" fn() = set_exit_alarm;
 
 /// Call it after OpenCL has registered its exit handlers, so that ours runs before them.
 pub fn start(runtimes: Vec<usize>) {
+    runtimes.iter().copied().for_each(os::imports::drop_later_exit_handlers);
     RUNTIMES.get_or_init(|| runtimes);
     os::at_exit(exit);
     os::in_forked_child(forked);

@@ -241,8 +241,8 @@ impl Allocation {
         Ok(alias.as_ref().map(|alias| alias.device_address))
     }
 
-    /// Frees the allocation, after the work that might use it. For memory of a pool, the program
-    /// itself has to wait for that.
+    /// Frees the allocation, after the work that might use it. For memory of a pool, the caller
+    /// has to see to that.
     pub fn free(&self) -> Result {
         if let Storage::Pool(lease) = &self.storage {
             require!(self.unregister())?;

@@ -7,6 +7,7 @@ pub mod float_mode;
 pub mod freeze;
 #[cfg(target_os = "linux")]
 mod handler;
+pub mod imports;
 pub mod objects;
 pub mod pages;
 pub mod runtimes;
@@ -60,9 +61,21 @@ mod system {
         false
     }
 
-    pub fn is_main_thread() -> bool {
-        // SAFETY: the calls have no preconditions.
-        unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() }
+    /// If this is the main thread, has its exit run `handler` before all others: thread-locals go first.
+    pub fn before_main_exits(handler: extern "C" fn()) {
+        type Register = unsafe extern "C" fn(extern "C" fn(), *const (), *const ());
+        // SAFETY: the C library's function has this type, and the library is never unloaded. It is looked up
+        // because the build script hides it from the linker.
+        unsafe {
+            if libc::syscall(libc::SYS_gettid) == libc::getpid().into() {
+                let found = libc::dlsym(libc::RTLD_DEFAULT, c"__cxa_thread_atexit_impl".as_ptr());
+                if let Some(register) =
+                    std::mem::transmute::<*mut libc::c_void, Option<Register>>(found)
+                {
+                    register(handler, std::ptr::null(), handler as *const ());
+                }
+            }
+        }
     }
 
     pub(super) fn c_stdout() -> *mut libc::FILE {
@@ -160,9 +173,7 @@ mod system {
     }
 
     /// Exit stops the other threads before any library's destructors run, whoever calls it.
-    pub fn is_main_thread() -> bool {
-        false
-    }
+    pub fn before_main_exits(_handler: extern "C" fn()) {}
 
     /// Windows processes do not fork.
     pub fn in_forked_child(_handler: extern "C" fn()) {}

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use ext::cuda::*;
 use parking_lot::Mutex;
 
-use crate::context::Part;
+use crate::context::{Context, Part};
 use crate::device::{Buffer, DeviceContext};
 use crate::handles::{self, Handle, Object};
 use crate::memory::{Allocation, Location};
 use crate::opencl::Placement;
-use crate::stream::{Fence, Stream};
+use crate::stream::{Fence, Stream, Streams};
 use crate::{Result, invalid_value, memory, require};
 
 /// How many idle buffers an allocation looks at before it takes a new one.
@@ -339,6 +339,15 @@ pub fn free_in(allocation: Arc<Allocation>, stream: &Stream) -> Result {
     }
     retiring.push_back((fence, allocation));
     Ok(())
+}
+
+/// Frees any allocation outside a stream. For memory of a pool NVIDIA's driver does not wait, so here the
+/// buffer waits for the work that may still use it.
+pub fn free_now(allocation: Arc<Allocation>) -> Result {
+    let context = lease_of(&allocation).and_then(|_| Context::current().ok());
+    let deferred = context
+        .and_then(|it| Streams::join_if_busy(&it, |joined| free_in(allocation.clone(), joined)));
+    deferred.unwrap_or_else(|| allocation.free())
 }
 
 fn forget_spent_pools() {

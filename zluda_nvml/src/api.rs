@@ -208,3 +208,5 @@ macro_rules! refuse {
 }
 
 include!(concat!(env!("OUT_DIR"), "/refused.rs"));
+// NVIDIA's library has these too, though its header does not.
+refuse!(nvmlGetBlacklistDeviceCount nvmlGetBlacklistDeviceInfoByIndex nvmlInternalGetExportTable);

@@ -3,6 +3,7 @@
 #include "hidden_memory.h"
 #include <atomic>
 #include <string_view>
+#include <unistd.h>
 
 namespace {
 
@@ -89,6 +90,15 @@ Word create_kernel(const char *name, Function function, Arguments arguments) {
   return create<2>(name, function, arguments);
 }
 
+// Stands for a fault of the vendor's compiler. Loading a binary needs no compiler.
+template <int STATUS> Word compile(const char *name, Function function, Arguments arguments) {
+  const std::string_view fate = getenv("LAYER_COMPILER") ?: "";
+  if (fate == "crash" || (fate == "crash-on-spirv" && name == std::string_view("clCreateProgramWithIL"))) abort();
+  if (fate == "exit") exit(0);
+  while (fate == "hang") pause();
+  return create<STATUS>(name, function, arguments);
+}
+
 Word describe_device(const char *name, Function function, Arguments arguments) {
   const unsigned asked = arguments.at[1];
   const Word small = asked == CL_DEVICE_MAX_WORK_GROUP_SIZE ? 512 : asked == CL_DEVICE_LOCAL_MEM_SIZE ? 32 << 10 : 0;
@@ -161,8 +171,8 @@ EXPORT(clGetEventInfo, attempt)
 EXPORT(clGetEventProfilingInfo, attempt)
 EXPORT(clReleaseEvent, release)
 
-EXPORT(clCreateProgramWithIL, create<3>)
-EXPORT(clCreateProgramWithSource, create<4>)
+EXPORT(clCreateProgramWithIL, compile<3>)
+EXPORT(clCreateProgramWithSource, compile<4>)
 EXPORT(clCreateProgramWithBinary, create<6>)
 EXPORT(clBuildProgram, attempt)
 EXPORT(clGetProgramInfo, attempt)

@@ -70,7 +70,7 @@ fn free(address: u64, kinds: &[Kind]) -> Result {
         kinds.contains(&allocation.kind)
             || allocation.lease().is_some() && kinds.contains(&Kind::Device),
     )?;
-    allocation.free()
+    crate::pool::free_now(allocation)
 }
 
 pub fn cuMemFree_v2(address: CUdeviceptr) -> Result {

@@ -175,6 +175,7 @@ impl Request<'_> {
     }
 
     fn translate(&self, target: &Target) -> Result<Output, Failure> {
+        let _deferred = crate::os::signals::Deferred::handlers();
         let mut job = Job::new(&self.code.module, self.code.kernel(), target, self.variant);
         if SETTINGS.verify_ir {
             job = job.verifying_each_pass();

@@ -54,12 +54,10 @@ pub fn on_large_stack<T>(build: impl FnOnce() -> Result<T, Failure>) -> Result<T
 
 /// Lets the vendor's runtime read or make code.
 fn guarded<T>(call: impl FnOnce() -> T) -> Result<T, Failure> {
-    extern "C" fn before_its_destructors() {
-        builds::stop_others();
-    }
+    let _deferred = os::signals::Deferred::handlers();
     let _in_progress = Building::begin().ok_or_else(too_late)?;
     let outcome = os::signals::preserving(call);
-    os::at_exit(before_its_destructors);
+    os::at_exit(builds::stop_others);
     Ok(outcome)
 }
 

@@ -39,7 +39,7 @@ impl Drop for Building {
 }
 
 /// For the thread that ends the process, as early as can be.
-pub fn stop_others() {
+pub extern "C" fn stop_others() {
     IS_EXITING_THREAD.set(true);
     EXITING.store(true, SeqCst);
     // A forked child has its parent's count, but not its threads.

@@ -24,7 +24,10 @@ mod system {
     }
 
     /// Unlike `dladdr`, this does not wait for a `dlopen` to end, and so suits a signal handler.
-    fn examine<T>(address: usize, look: impl Fn(&dl_phdr_info) -> T) -> Option<T> {
+    pub(in crate::os) fn examine<T>(
+        address: usize,
+        look: impl Fn(&dl_phdr_info) -> T,
+    ) -> Option<T> {
         type Visit<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> bool;
         unsafe extern "C" fn each(
             object: *mut dl_phdr_info,

@@ -1,4 +1,4 @@
-//! Gives the program back the signals that a vendor's compiler takes.
+//! Keeps a vendor's compiler and the program's signal handlers out of each other's way.
 
 /// LLVM installs handlers that print a backtrace, in whichever library holds it. The handlers of a
 /// runtime itself stay: Intel's GPU driver moves memory on a fault.
@@ -52,4 +52,47 @@ pub fn preserving<T>(vendor_call: impl FnOnce() -> T) -> T {
 #[cfg(not(target_os = "linux"))]
 pub fn preserving<T>(vendor_call: impl FnOnce() -> T) -> T {
     vendor_call()
+}
+
+/// Holds back on this thread the signals whose handlers tend to call `exit`. A compiler spends much of
+/// its time in `malloc`, where that would deadlock. A signal without a handler still ends the process.
+pub struct Deferred {
+    #[cfg(unix)]
+    usual: libc::sigset_t,
+}
+
+#[cfg(unix)]
+impl Deferred {
+    pub fn handlers() -> Self {
+        use libc::*;
+        // SAFETY: zeros are a valid action and an empty set.
+        unsafe {
+            let (mut handled, mut usual, mut action): (_, _, sigaction) = std::mem::zeroed();
+            for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGXCPU] {
+                if sigaction(signal, std::ptr::null(), &mut action) == 0
+                    && action.sa_sigaction != SIG_DFL
+                {
+                    sigaddset(&mut handled, signal);
+                }
+            }
+            pthread_sigmask(SIG_BLOCK, &handled, &mut usual);
+            Self { usual }
+        }
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Deferred {
+    fn drop(&mut self) {
+        // SAFETY: the system gave the set.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.usual, std::ptr::null_mut()) };
+    }
+}
+
+/// Windows runs a handler on a thread of its own.
+#[cfg(windows)]
+impl Deferred {
+    pub fn handlers() -> Self {
+        Self {}
+    }
 }

@@ -102,7 +102,23 @@ impl Streams {
 
     /// Lends `with` a stream that waits for the work that every other has now.
     pub fn join(context: &Arc<Context>, with: impl FnOnce(&Stream) -> Result) -> Result {
-        let members = context.part::<Streams>().all_uncaptured()?;
+        Self::join_some(context, context.part::<Streams>().all_uncaptured()?, with)
+    }
+
+    /// As [`Self::join`], but leaves captures alone. Gives nothing if all work is known to be complete.
+    pub fn join_if_busy(
+        context: &Arc<Context>,
+        with: impl FnOnce(&Stream) -> Result,
+    ) -> Option<Result> {
+        let busy = context.part::<Streams>().filtered(|stream| stream.queue.has_work_after(0));
+        (!busy.is_empty()).then(|| Self::join_some(context, busy, with))
+    }
+
+    fn join_some(
+        context: &Arc<Context>,
+        members: List,
+        with: impl FnOnce(&Stream) -> Result,
+    ) -> Result {
         let joined = Self::create(context, Kind::NonBlocking, 0)?;
         let mut busy = members.iter().filter(|stream| stream.queue.has_work_after(0));
         let followed = busy.try_for_each(|stream| joined.queue.follow(stream.queue.end()?));
