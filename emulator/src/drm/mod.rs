@@ -90,6 +90,7 @@ impl Device {
         if !crate::eu::host_is_capable() {
             return Err(io::Error::other("the processor lacks AVX2, FMA or F16C"));
         }
+        crate::isa::load_disassembler();
         let store = Store::new(SETTINGS.model.vram_bytes())?;
         let file = store.file().metadata()?;
         Ok(Self { store, identity: (file.dev(), file.ino()), handles: Mutex::default() })

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 use libloading::Library;
 
@@ -39,7 +40,30 @@ type Disassemble = unsafe extern "C" fn(
 pub struct Disassembler {
     context: *mut c_void,
     disassemble: Disassemble,
+}
+
+struct Functions {
+    create: CreateContext,
+    disassemble: Disassemble,
     _library: Library,
+}
+
+fn functions() -> &'static std::result::Result<Functions, libloading::Error> {
+    static FUNCTIONS: OnceLock<std::result::Result<Functions, libloading::Error>> = OnceLock::new();
+    // SAFETY: the library's initialisers have no preconditions, and these are the types in `iga.h`.
+    FUNCTIONS.get_or_init(|| unsafe {
+        let library = Library::new("libiga64.so.2").or_else(|_| Library::new("libiga64.so.1"))?;
+        Ok(Functions {
+            create: *library.get(b"iga_context_create")?,
+            disassemble: *library.get(b"iga_context_disassemble_instruction")?,
+            _library: library,
+        })
+    })
+}
+
+/// For the program's thread. Any other would wait for the dynamic linker's lock, if that thread holds it.
+pub fn load_disassembler() {
+    functions();
 }
 
 // SAFETY: a context is tied to no thread, and `&mut self` keeps its calls apart.
@@ -57,17 +81,9 @@ fn platform(generation: Generation) -> u32 {
 
 impl Disassembler {
     pub fn load(generation: Generation) -> Result<Self> {
-        let unusable = |error| Stop::Fault(format!("cannot load Intel's disassembler: {error}"));
-        // SAFETY: the library's initialisers have no preconditions.
-        let open = |name: &str| unsafe { Library::new(name) };
-        let library = open("libiga64.so.2").or_else(|_| open("libiga64.so.1")).map_err(unusable)?;
-        // SAFETY: these are the types in `iga.h`, and `Self` keeps the library loaded.
-        let (create, disassemble): (CreateContext, Disassemble) = unsafe {
-            (
-                *library.get(b"iga_context_create").map_err(unusable)?,
-                *library.get(b"iga_context_disassemble_instruction").map_err(unusable)?,
-            )
-        };
+        let functions = functions().as_ref();
+        let &Functions { create, disassemble, .. } = functions
+            .map_err(|error| Stop::Fault(format!("cannot load Intel's disassembler: {error}")))?;
         let size = size_of::<ContextOptions>();
         let options = ContextOptions { size, platform: platform(generation) };
         let mut context = null_mut();
@@ -75,7 +91,7 @@ impl Disassembler {
         if unsafe { create(&options, &mut context) } != 0 {
             fault!("this version of Intel's disassembler does not know {generation:?}");
         }
-        Ok(Self { context, disassemble, _library: library })
+        Ok(Self { context, disassemble })
     }
 
     pub fn text(&mut self, encoding: [u32; 4]) -> Result<String> {

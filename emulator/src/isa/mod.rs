@@ -8,6 +8,7 @@ mod parse;
 mod precision;
 
 pub use code::Code;
+pub use disassembler::load_disassembler;
 pub use operand::{Location, Operand, Region, Type};
 
 /// The bytes of an instruction that is not compacted.

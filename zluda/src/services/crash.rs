@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Once, Weak};
 
 use ext::cuda::CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -28,13 +29,11 @@ static NAMES: Mutex<BTreeMap<u64, String>> = Mutex::new(BTreeMap::new());
 /// The addresses of the words that spin loops watch. This kind of lock needs no allocation to wait for.
 static SIGNAL_WORDS: std::sync::Mutex<Vec<u64>> = std::sync::Mutex::new(Vec::new());
 
-struct Suspects {
-    /// The kernels launched since the last wait, or else before it, with the newest last.
-    kernels: Vec<Weak<JitKernel>>,
-    has_waited: bool,
-}
-
-static SUSPECTS: Mutex<Suspects> = Mutex::new(Suspects { kernels: Vec::new(), has_waited: true });
+/// The kernels launched last, with the newest at the end.
+static SUSPECTS: Mutex<Vec<Weak<JitKernel>>> = Mutex::new(Vec::new());
+/// The address of the newest, which spares repeated launches the lock.
+static NEWEST: AtomicUsize = AtomicUsize::new(0);
+static HAS_WAITED: AtomicBool = AtomicBool::new(true);
 
 /// Notes the launch of a kernel that will run in this process.
 pub fn launching(context: &Context, code: &Arc<JitKernel>) -> Result {
@@ -44,11 +43,14 @@ pub fn launching(context: &Context, code: &Arc<JitKernel>) -> Result {
         let name = &code.kernel().name;
         NAMES.lock().insert(frame::mark(name), name.clone());
     });
-    let Suspects { kernels, has_waited } = &mut *SUSPECTS.lock();
-    let is_old = std::mem::take(has_waited);
-    kernels.retain(|known| !is_old && known.as_ptr() != Arc::as_ptr(code));
-    kernels.drain(..kernels.len().saturating_sub(MAX_SUSPECTS - 1));
-    kernels.push(Arc::downgrade(code));
+    HAS_WAITED.store(false, Relaxed);
+    if NEWEST.load(Relaxed) != Arc::as_ptr(code).addr() {
+        let kernels = &mut *SUSPECTS.lock();
+        kernels.retain(|known| known.as_ptr() != Arc::as_ptr(code));
+        kernels.drain(..kernels.len().saturating_sub(MAX_SUSPECTS - 1));
+        kernels.push(Arc::downgrade(code));
+        NEWEST.store(Arc::as_ptr(code).addr(), Relaxed);
+    }
     Ok(())
 }
 
@@ -95,7 +97,7 @@ impl Watch {
 
 impl Part for Watch {
     fn after_wait(&self) -> Result {
-        SUSPECTS.lock().has_waited = true;
+        HAS_WAITED.store(true, Relaxed);
         self.check()
     }
 }
@@ -123,13 +125,14 @@ fn note(access: WildAccess) {
 /// A program that handles faults itself may well have made this one, and hears of it only while kernels
 /// are known to run.
 fn name_suspects(is_handled: bool) {
-    let Some(suspects) = SUSPECTS.try_lock().filter(|it| !(is_handled && it.has_waited)) else {
+    let Some(suspects) = SUSPECTS.try_lock().filter(|_| !(is_handled && HAS_WAITED.load(Relaxed)))
+    else {
         return;
     };
     let mut message = [0; MAX_MESSAGE_BYTES];
     let mut room = &mut message[..];
     let _ = room.write(b"zluda: error: a kernel accessed memory that is not there. Launched last:");
-    for code in suspects.kernels.iter().rev().filter_map(Weak::upgrade) {
+    for code in suspects.iter().rev().filter_map(Weak::upgrade) {
         let name = code.kernel().name.as_bytes();
         let _ = room.write(b" ").and_then(|_| room.write(&name[..name.len().min(MAX_NAME_BYTES)]));
         std::mem::forget(code);

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use ptx::abi::address::{canonical, for_program};
 
 use super::{Memory, Placement, extension};
-use crate::opencl::{Device, Kernel, Properties, Queue, Raw, Result, check, cl, create};
+use crate::opencl::{Device, Kernel, Kind, Properties, Queue, Raw, Result, check, cl, create};
 
 pub const EXTENSION: &str = "cl_intel_unified_shared_memory";
 
@@ -64,6 +64,8 @@ pub struct Usm {
     /// The largest allocation that needs no special flag.
     ordinary_bytes: u64,
     migrates: bool,
+    /// A CPU reaches all memory anyway, and would go through every allocation at each launch.
+    needs_exposing: bool,
     /// A host allocation that stands for an empty list, which Intel's driver 22.43 refuses.
     placeholder: OnceLock<u64>,
     /// Where allocations really start, on a runtime that ignores the alignment, as PoCL does.
@@ -85,6 +87,7 @@ impl Usm {
                 device: device.raw,
                 ordinary_bytes: properties.allocation_bytes,
                 migrates: properties.migrates(),
+                needs_exposing: properties.kind != Kind::Cpu,
                 placeholder: OnceLock::new(),
                 starts: Mutex::default(),
                 allocate_host: extension(device, c"clHostMemAllocINTEL")?,
@@ -178,6 +181,9 @@ impl Memory for Usm {
     }
 
     fn expose_to(&self, kernel: &mut Kernel) -> Result {
+        if !self.needs_exposing {
+            return Ok(());
+        }
         let shared =
             self.allocate_shared.filter(|_| !self.migrates).map(|_| INDIRECT_SHARED_ACCESS);
         for flag in [INDIRECT_HOST_ACCESS, INDIRECT_DEVICE_ACCESS].into_iter().chain(shared) {
