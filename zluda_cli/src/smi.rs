@@ -80,9 +80,9 @@ impl Row<'_> {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let cuda = format!("{}.{}", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
     if options.version {
-        output::line(&format!(
-            "{WHOSE}\nDRIVER version      : {DRIVER_RELEASE}\nCUDA Version        : {cuda}"
-        ))?;
+        output::line(WHOSE)?;
+        output::line(&format!("DRIVER version      : {DRIVER_RELEASE}"))?;
+        output::line(&format!("CUDA Version        : {cuda}"))?;
         return Ok(ExitCode::SUCCESS);
     }
     let chosen = std::env::var(DEVICE_SETTING).unwrap_or_default();
@@ -98,15 +98,14 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let rows: Vec<Row> = rows.filter(is_wanted).collect();
     ensure!(!rows.is_empty(), "no devices were found");
     if !options.query_gpu.is_empty() {
-        output::line(&query(options, &rows)?)?;
+        query(options, &rows)?.iter().try_for_each(|fields| output::line(&fields.join(", ")))?;
     } else if options.list_gpus {
         for Row { index, device, .. } in &rows {
             output::line(&format!("GPU {index}: {} (UUID: {})", device.name, device.uuid))?;
         }
     } else {
-        output::line(&format!(
-            "| Driver Version: {DRIVER_RELEASE}    CUDA Version: {cuda} |\n{WHOSE}\n"
-        ))?;
+        output::line(&format!("| Driver Version: {DRIVER_RELEASE}    CUDA Version: {cuda} |"))?;
+        output::line(WHOSE)?;
         for Row { index, device, .. } in &rows {
             let mebibytes = device.memory_bytes >> 20;
             output::line(&format!(
@@ -118,7 +117,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn query(options: &Options, rows: &[Row]) -> Result<String> {
+fn query(options: &Options, rows: &[Row]) -> Result<Vec<Vec<String>>> {
     let has = |word| options.format.iter().any(|it| it.trim() == word);
     let is_known = |word: &String| ["csv", "noheader", "nounits"].contains(&word.trim());
     ensure!(
@@ -134,5 +133,5 @@ fn query(options: &Options, rows: &[Row]) -> Result<String> {
     for row in rows {
         lines.push(names().map(|name| row.field(name, !has("nounits"))).collect::<Result<_>>()?);
     }
-    Ok(lines.iter().map(|fields| fields.join(", ")).collect::<Vec<_>>().join("\n"))
+    Ok(lines)
 }

@@ -59,10 +59,10 @@ pub fn cuMemCreate(
 ) -> Result {
     require!(flags == 0 && properties.type_ == CU_MEM_ALLOCATION_TYPE_PINNED)?;
     let location = Location::somewhere(&properties.location, CUDA_ERROR_INVALID_DEVICE)?;
-    if properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE
-        || properties.allocFlags.usage != 0
-    {
-        log::warn!(
+    // PyTorch asks for a descriptor in case it is wanted later. Exporting one is what fails.
+    let allowed = [CU_MEM_HANDLE_TYPE_NONE, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR];
+    if !allowed.contains(&properties.requestedHandleTypes) || properties.allocFlags.usage != 0 {
+        log::info!(
             "memory from cuMemCreate can be neither shared with another process nor put to a special use"
         );
         return Err(CUDA_ERROR_NOT_SUPPORTED);
