@@ -156,6 +156,8 @@ def test_a_fatbin_among_other_data_is_found(zluda, tmp_path):
     (tmp_path / "k.cu").write_text('extern "C" __global__ void embedded() {}')
     subprocess.run(["nvcc", "-fatbin", "-arch=compute_80", "k.cu"], cwd=tmp_path, check=True)
     numbers = ",".join(map(str, (tmp_path / "k.fatbin").read_bytes()))
-    (tmp_path / "k.c").write_text(f"unsigned char code[] = {{1, 0x50, 0xed, 0x55, 0xba, {numbers}}};")
+    (tmp_path / "k.c").write_text(
+        f"unsigned char code[] = {{1, 0x50, 0xed, 0x55, 0xba, {numbers}}};"
+    )
     subprocess.run(["cc", "-shared", "k.c", "-o", "k.so"], cwd=tmp_path, check=True)
     assert [it["name"] for it in inspected(zluda, tmp_path / "k.so", 0)["kernels"]] == ["embedded"]

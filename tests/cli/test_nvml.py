@@ -70,6 +70,8 @@ def test_nvidia_smi_answers_what_it_knows(zluda):
         "index, compute_cap, memory.total [MiB], memory.used [MiB]",
         f"0, 8.0, {size >> 20} MiB, [N/A]",
     ]
-    assert smi(query, "--format=csv,noheader,nounits", "-i", "0") == f"0, 8.0, {size >> 20}, [N/A]\n"
+    assert (
+        smi(query, "--format=csv,noheader,nounits", "-i", "0") == f"0, 8.0, {size >> 20}, [N/A]\n"
+    )
     assert "colour" in zluda.complaint("run", "nvidia-smi", "--query-gpu=colour", "--format=csv")
     assert "no devices" in zluda.complaint("run", "nvidia-smi", "-i", "7")

@@ -18,7 +18,12 @@ def test_the_process_ends_cleanly(workshop, seeds, mode):
 
 def test_an_exit_handler_that_outlives_the_compiler_gets_an_error(workshop):
     result = workshop.run(
-        workshop.program("endings"), "handlers", 0, status=1, CUDA_CACHE_DISABLE=1, ZLUDA_BUILD_HELPER="/nonexistent"
+        workshop.program("endings"),
+        "handlers",
+        0,
+        status=1,
+        CUDA_CACHE_DISABLE=1,
+        ZLUDA_BUILD_HELPER="/nonexistent",
     )
     assert result.stdout == "CUDA_ERROR_DEINITIALIZED in a late handler\n"
     assert TOO_LATE in result.stderr

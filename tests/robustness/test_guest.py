@@ -111,12 +111,16 @@ def test_a_programs_old_tbb_is_replaced_or_named(workshop):
         "programs/old_tbb.cpp", "-shared", "-fPIC", "-Wl,-soname,libtbb.so.12", name="libtbb.so.12"
     )
     search = f"-Wl,--disable-new-dtags,-rpath,{tbb.parent}"
-    program = workshop.build("programs/guest.cpp", "-Wl,--no-as-needed", tbb, search, name="own_tbb")
+    program = workshop.build(
+        "programs/guest.cpp", "-Wl,--no-as-needed", tbb, search, name="own_tbb"
+    )
     assert f"{tbb}, which is too old" in workshop.run(program, "signals", status=1).stderr
     zluda = Path(os.environ["DIST"]) / "bin/zluda"
     assert workshop.run(zluda, "run", "--", program, "signals").stderr == ""
 
 
 def test_queued_launches_take_bounded_memory(guest, full):
-    few, many = (int(guest("flood", count).stdout) for count in (5000, 1_000_000 if full else 60_000))
+    few, many = (
+        int(guest("flood", count).stdout) for count in (5000, 1_000_000 if full else 60_000)
+    )
     assert many < few + 40

@@ -100,17 +100,16 @@ impl Request<'_> {
         Ok(build)
     }
 
-    /// Intel's CPU runtime overflows its stack in code that it has not optimised, so it gets other code.
+    /// Intel's CPU runtime overflows its stack in vector code that it has not optimised, so it gets scalar code.
     fn retry_cautiously(&self, first_ending: &str) -> Result<CompiledKernel, Failure> {
         let (device, compiler) = (self.code.device, Compiler::new(self.backend));
-        let (mut target, is_cpu) =
-            (device.profile.target.clone(), device.properties.kind == Kind::Cpu);
-        if is_cpu {
+        let mut target = device.profile.target.clone();
+        if device.properties.kind == Kind::Cpu {
             target.language = Language::OpenClC;
         }
         let retried =
             self.translate(&target).map_err(Setback::Failed).and_then(|mut translation| {
-                translation.interface.unoptimised = !is_cpu;
+                translation.interface.unoptimised = true;
                 self.compile(compiler, translation, target.language)
             });
         let name = &self.code.kernel().name;

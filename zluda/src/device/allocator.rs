@@ -104,10 +104,9 @@ impl DeviceContext {
         }
         // A failure means that the device is lost, and its writes with it.
         let _ = self.transfers.finish();
+        let start = address - self.margins(0).0 as u64;
         // SAFETY: the owner of a `Buffer` drops it only when no stream's work uses it.
-        if let Err(error) =
-            unsafe { self.opencl.memory.free(placement, address - self.margins(0).0 as u64) }
-        {
+        if let Err(error) = unsafe { self.opencl.memory.free(placement, start) } {
             log::warn!("{error}");
         }
     }

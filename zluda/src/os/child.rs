@@ -110,9 +110,11 @@ impl Child {
         let (ours, theirs) = UnixStream::pair()?;
         let (socket, theirs) = (ours.try_clone()?, theirs.try_clone()?);
         // SAFETY: the name ends with NUL, and nobody else owns a new descriptor.
-        let output = match unsafe { libc::memfd_create(c"zluda".as_ptr(), libc::MFD_CLOEXEC) } {
-            -1 => return Err(io::Error::last_os_error()),
-            descriptor => unsafe { File::from_raw_fd(descriptor) }.try_clone()?,
+        let output = unsafe {
+            match libc::memfd_create(c"zluda".as_ptr(), libc::MFD_CLOEXEC) {
+                -1 => return Err(io::Error::last_os_error()),
+                descriptor => File::from_raw_fd(descriptor).try_clone()?,
+            }
         };
         let strings = [arguments, environment];
         let plan = Box::new(Plan {

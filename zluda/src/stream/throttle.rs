@@ -66,7 +66,9 @@ impl Throttle {
                 state.patience = MOST_PATIENCE.min(2 * state.patience);
             }
         }
-        while state.fences.pop_front_if(|it| it.is_known_complete()).is_some() {}
+        while state.fences.front().is_some_and(|it| it.is_known_complete()) {
+            state.fences.pop_front();
+        }
         Ok(())
     }
 }
