@@ -81,7 +81,9 @@ impl ContextHandle {
 
     /// Adds a reference, and activates the context if need be.
     pub fn retain(&self) -> Result {
-        let _open = (!self.state.read().is_closed_by_this_thread()).then(|| self.closing.read());
+        // A thread that closes takes `closing` first, so `state` must be free before this one waits.
+        let is_destructor = self.state.read().is_closed_by_this_thread();
+        let _open = (!is_destructor).then(|| self.closing.read());
         let mut state = self.state.write();
         if state.context.is_none() {
             state.context = Some(Context::new(self.device, self.handle)?);
