@@ -1,4 +1,3 @@
-import signal
 from pathlib import Path
 
 import pytest
@@ -54,5 +53,5 @@ def test_an_overrun_is_found_beside_the_schedulers_own_shared_memory(zluda, own_
 
 def test_an_unchecked_wild_access_names_the_kernel(zluda, own_program):
     result = zluda("run", "--", own_program("faults"), "wild")
-    assert result.returncode == -signal.SIGSEGV
+    assert (result.returncode, result.stdout) == (0, "cudaErrorIllegalAddress\n")
     assert result.stderr.count("in_global") == 1 and "--check" in result.stderr

@@ -141,9 +141,10 @@ def slow_compiler(tmp_path_factory, zluda):
     return f"{folder}:{real}"
 
 
-def test_a_slow_build_is_announced_only_on_a_terminal(zluda, own_program, slow_compiler):
-    settings = {"LD_LIBRARY_PATH": slow_compiler}
+def test_a_slow_build_is_announced_only_on_a_terminal(zluda, own_program, slow_compiler, tmp_path):
+    settings = {"LD_LIBRARY_PATH": slow_compiler, "ZLUDA_CACHE_DIR": str(tmp_path / "first")}
     zluda.output("run", own_program("launches"), **settings)
+    settings["ZLUDA_CACHE_DIR"] = str(tmp_path / "second")
     ours, theirs = pty.openpty()
     command = [zluda.program, "run", own_program("launches")]
     subprocess.run(

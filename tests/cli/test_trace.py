@@ -95,11 +95,15 @@ def test_a_killed_program_leaves_every_call(traced):
     assert len(records(process)) == 5000
 
 
-def test_a_crash_leaves_the_call_that_was_running(zluda, own_program, tmp_path):
-    result = zluda("run", "--trace", tmp_path, "--capture", "*", own_program("faults"), "wild")
+def test_a_crash_leaves_the_call_that_was_running(traced):
+    result, (process,) = traced("cuda.cuDriverGetVersion(ctypes.c_void_p(16))")
     assert result.returncode == -signal.SIGSEGV
-    (process,) = tmp_path.iterdir()
-    assert records(process)[-1] == {"thread": 1, "unfinished": "cuLaunchKernel"}
+    assert records(process)[-1] == {"thread": 1, "unfinished": "cuDriverGetVersion"}
+
+
+def test_a_launch_that_faults_can_be_replayed(zluda, own_program, tmp_path):
+    result = zluda("run", "--trace", tmp_path, "--capture", "*", own_program("faults"), "wild")
+    assert result.stdout == "cudaErrorIllegalAddress\n"
     replay = zluda("replay", tmp_path, ZLUDA_CHECK="1")
     assert "replayed CUDA_ERROR_ILLEGAL_ADDRESS" in replay.stdout and "0x10" in replay.stderr
 
