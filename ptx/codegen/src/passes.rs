@@ -17,8 +17,9 @@ use crate::opt::{
 use crate::target::{Language, Warps, Workaround};
 use crate::warps::{coroutines, lock_step, native, yields};
 use crate::workarounds::{
-    combined_atomics, constant_arguments, dot_operands, emulated_doubles, latch_joins,
-    speculated_division, stack_calls, sunk_shuffles, trailing_zeros,
+    combined_atomics, constant_arguments, dot_operands, emulated_doubles, latch_joins, merged_dots,
+    shuffles_in_place, speculated_division, stack_calls, sunk_shuffles, trailing_zeros,
+    uniform_phis,
 };
 use crate::{expand, gpu, warps};
 
@@ -145,10 +146,16 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         constant_arguments::hide_constants(&mut c.function),
     "dot-operands" if c.target.needs(Workaround::DotOperands) =>
         dot_operands::hide_extensions(&mut c.function, c.variant.shape()),
+    "merged-dots" if c.target.needs(Workaround::MergedDots) =>
+        merged_dots::add_accumulators(&mut c.function),
     "latch-joins" if c.target.needs(Workaround::LatchJoins) =>
         latch_joins::leave_at_latches(&mut c.function),
     "sunk-shuffles" if c.target.needs(Workaround::SunkShuffles) =>
         sunk_shuffles::keep_in_loops(&mut c.function),
+    "shuffles-in-place" if c.target.needs(Workaround::ShufflesInPlace) =>
+        shuffles_in_place::separate_results(&mut c.function),
+    "uniform-phis" if c.target.needs(Workaround::UniformPhis) =>
+        uniform_phis::separate_operands(&mut c.function, c.variant.shape()),
     "arguments" => arguments::bind_arguments(c),
     "simplify" => simplify(&mut c.function),
     "provenance" => c.reach = analysis::reach(&c.function, &c.interface.arguments),

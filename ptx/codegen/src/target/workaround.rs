@@ -18,12 +18,20 @@ pub enum Workaround {
     /// Intel's GPU compiler, 2.40: it sinks a shuffle out of a loop that does not use the result, to
     /// where other lanes are active.
     SunkShuffles,
+    /// Intel's GPU compiler, 2.40: it coalesces a shuffle's result with its operand through a phi of
+    /// floats. The upper lanes then read what the lower ones have just written.
+    ShufflesInPlace,
+    /// Intel's GPU compiler, 2.40: it gives one scalar register to a uniform phi and to a phi that
+    /// it is the operand of, though lanes that did not reach the second still need the first.
+    UniformPhis,
     /// Intel's GPU compiler, 2.40, for Xe-LP: it combines the atomic operations of lanes that share an
     /// address. If it spills the operand, the reduction takes in the inactive lanes too.
     CombinedAtomics,
     /// Intel's GPU compiler, 2.40: it folds an extension into a factor of `dp4a`, whose bytes then
     /// have the extension's signedness.
     DotOperands,
+    /// Intel's GPU compiler, 2.40: it merges an addition into a dot product that has other uses too.
+    MergedDots,
     /// Intel's GPU compiler, 1.0.12504 to 2.40: `ceil` of a double in (-1, -0] gives +0.
     CeilSign,
     /// Intel's GPU compiler, 2.40: it moves a constant argument into the function, passes nothing in its
@@ -48,7 +56,7 @@ pub enum Workaround {
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 13] = [
+    pub(super) const ALL: [Self; 16] = [
         Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
@@ -56,8 +64,11 @@ impl Workaround {
         Self::ShortOffsets,
         Self::LatchJoins,
         Self::SunkShuffles,
+        Self::ShufflesInPlace,
+        Self::UniformPhis,
         Self::CombinedAtomics,
         Self::DotOperands,
+        Self::MergedDots,
         Self::CeilSign,
         Self::StackCalls,
         Self::EmulatedDoubles,
@@ -71,7 +82,10 @@ impl Workaround {
             Self::ShortOffsets
             | Self::LatchJoins
             | Self::SunkShuffles
+            | Self::ShufflesInPlace
+            | Self::UniformPhis
             | Self::DotOperands
+            | Self::MergedDots
             | Self::CeilSign
             | Self::ConstantArguments
             | Self::LogicalNot => device.is_intel_gpu(),

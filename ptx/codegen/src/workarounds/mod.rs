@@ -5,10 +5,13 @@ pub(crate) mod constant_arguments;
 pub(crate) mod dot_operands;
 pub(crate) mod emulated_doubles;
 pub(crate) mod latch_joins;
+pub(crate) mod merged_dots;
+pub(crate) mod shuffles_in_place;
 pub(crate) mod speculated_division;
 pub(crate) mod stack_calls;
 pub(crate) mod sunk_shuffles;
 pub(crate) mod trailing_zeros;
+pub(crate) mod uniform_phis;
 
 use ptx_ir::abi::Implicit;
 use ptx_ir::{Builder, Value};

@@ -11,7 +11,9 @@ use smallvec::SmallVec;
 use super::affine::{Agreement, Facts, Tables};
 use super::divergence::DivergencePropagator;
 use super::{Cfg, Divergence, Loops, defining_blocks};
-use crate::{Barrier, Block, BlockShape, Function, Group, Op, Space, Thread, Type, Value, Warp};
+use crate::{
+    Barrier, Block, BlockShape, Function, Group, Op, Space, Thread, Type, Value, Warp, WorkItem,
+};
 
 const MAX_SWEEPS: usize = 60;
 
@@ -205,6 +207,7 @@ impl<'a> Uniformity<'a> {
                 args[1].meet(args[2], ty).limited_to(args[0].base)
             }
             Op::Thread(query) => self.thread(query, given.shape),
+            Op::WorkItem(WorkItem::LocalId, _) => Facts::VARYING,
             Op::Lane => self.counting(1).with_low_bits(ty, 64, 0).limited_to(Agreement::Warp),
             Op::Load(_) if op.is_pure() => within(0, Agreement::Block),
             Op::Load(access) if is_simultaneous() => within(

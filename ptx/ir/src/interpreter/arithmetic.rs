@@ -56,7 +56,7 @@ pub(super) fn compute(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64>
             let product = |index| {
                 byte(args[0], first_signed, index).wrapping_mul(byte(args[1], second_signed, index))
             };
-            (0..4).map(product).fold(0, u64::wrapping_add)
+            (0..4).map(product).fold(args.get(2).copied().unwrap_or(0), u64::wrapping_add)
         }
         Op::PtrAdd => args[0].wrapping_add(args[1]),
         _ => evaluate(op, from, args)?,

@@ -49,7 +49,8 @@ pub enum Op {
     },
     /// `[base, field, offset, count]`, under the same rule.
     InsertBits,
-    /// The wrapping sum of the products of the four bytes of two `I32`s.
+    /// The wrapping sum of the products of the four bytes of two `I32`s. The last passes may give it a
+    /// third argument to add, if the sum cannot overflow.
     DotProduct {
         first_signed: bool,
         second_signed: bool,

@@ -56,7 +56,7 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
         }
         Op::ExtractBits { .. } => args == [ty, I32, I32] && ty.is_int(),
         Op::InsertBits => args == [ty, ty, I32, I32] && ty.is_int(),
-        Op::DotProduct { .. } => signature(&[I32, I32], I32),
+        Op::DotProduct { .. } => signature(&[I32, I32], I32) || signature(&[I32; 3], I32),
         Op::BuildVector => args.len() > 1 && args == vec![ty.lane(); ty.lanes() as usize],
         Op::ExtractElement(lane) => {
             matches!(args, &[v] if v.lane() == ty && u32::from(lane) < v.lanes())

@@ -164,20 +164,26 @@ impl Emitter<'_> {
         self.define(value, Spv::Select, &[first, a, b]);
     }
 
-    pub(super) fn dot_product(&mut self, value: Value, a: (Id, bool), b: (Id, bool)) {
+    pub(super) fn dot_product(
+        &mut self,
+        value: Value,
+        a: (Id, bool),
+        b: (Id, bool),
+        addend: Option<Id>,
+    ) {
         self.module.extend("SPV_KHR_integer_dot_product", Capability::DotProduct);
         self.module.require(Capability::DotProductInput4x8BitPacked);
-        let (op, first, second) = match (a.1, b.1) {
-            (true, true) => (Spv::SDot, a.0, b.0),
-            (false, false) => (Spv::UDot, a.0, b.0),
-            (true, false) => (Spv::SUDot, a.0, b.0),
-            (false, true) => (Spv::SUDot, b.0, a.0),
+        let (plain, adding, first, second) = match (a.1, b.1) {
+            (true, true) => (Spv::SDot, Spv::SDotAccSat, a.0, b.0),
+            (false, false) => (Spv::UDot, Spv::UDotAccSat, a.0, b.0),
+            (true, false) => (Spv::SUDot, Spv::SUDotAccSat, a.0, b.0),
+            (false, true) => (Spv::SUDot, Spv::SUDotAccSat, b.0, a.0),
         };
-        self.define(
-            value,
-            op,
-            &[first, second, PackedVectorFormat::PackedVectorFormat4x8Bit as u32],
-        );
+        let format = PackedVectorFormat::PackedVectorFormat4x8Bit as u32;
+        match addend {
+            Some(addend) => self.define(value, adding, &[first, second, addend, format]),
+            None => self.define(value, plain, &[first, second, format]),
+        }
     }
 
     pub(super) fn convert(&mut self, value: Value, conversion: Conversion, a: Id) {

@@ -263,7 +263,8 @@ impl<'a> Emitter<'a> {
                 );
             }
             Op::DotProduct { first_signed, second_signed } => {
-                self.dot_product(value, (args[0], first_signed), (args[1], second_signed));
+                let (first, second) = ((args[0], first_signed), (args[1], second_signed));
+                self.dot_product(value, first, second, args.get(2).copied());
             }
             Op::BuildVector => self.define(value, Spv::CompositeConstruct, &args),
             Op::ExtractElement(lane) => {
