@@ -105,7 +105,7 @@ def test_a_launch_that_faults_can_be_replayed(zluda, own_program, tmp_path):
     result = zluda("run", "--trace", tmp_path, "--capture", "*", own_program("faults"), "wild")
     assert result.stdout == "cudaErrorIllegalAddress\n"
     replay = zluda("replay", tmp_path, ZLUDA_CHECK="1")
-    assert "replayed CUDA_ERROR_ILLEGAL_ADDRESS" in replay.stdout and "0x10" in replay.stderr
+    assert "1 of 1 captured launches replayed equal" in replay.stdout and "0x10" in replay.stderr
 
 
 def test_threads_and_children_are_kept_apart(traced):
