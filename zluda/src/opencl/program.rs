@@ -102,6 +102,8 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
+        // Freeing code spends long inside `malloc`, where a handler that exits would deadlock.
+        let _deferred = crate::os::signals::Deferred::handlers();
         // SAFETY: this gives up the one reference that the value owns. Kernels hold their own.
         unsafe { (cl().clReleaseProgram)(self.raw.0) };
     }
@@ -171,6 +173,8 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
+        // Freeing code spends long inside `malloc`, where a handler that exits would deadlock.
+        let _deferred = crate::os::signals::Deferred::handlers();
         // SAFETY: this gives up the one reference that the value owns.
         unsafe { (cl().clReleaseKernel)(self.raw.0) };
     }
