@@ -13,6 +13,8 @@ fn load(
     read: impl FnOnce() -> Result<Image, Failure>,
 ) -> Result {
     let context = Context::current()?;
+    // A handler that exits would deadlock if it interrupted `malloc` in the parser.
+    let _deferred = crate::os::signals::Deferred::handlers();
     let image = options.run(|| read()?.usable())?;
     module.set(Module::load(&context, image)?.handle.raw())
 }

@@ -90,6 +90,8 @@ impl Program {
 
     /// A kernel that may use any of the context's memory, however it learns the address.
     pub fn kernel(&self, context: &Context, name: &CStr) -> Result<Kernel> {
+        // The runtime parses the code again here, which spends long inside `malloc`.
+        let _deferred = crate::os::signals::Deferred::handlers();
         // SAFETY: the name ends with NUL.
         let raw = create("clCreateKernel", |status| unsafe {
             (cl().clCreateKernel)(self.raw.0, name.as_ptr(), status)
