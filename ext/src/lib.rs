@@ -3,6 +3,8 @@
 pub mod code;
 pub mod cuda;
 pub mod handshake;
+#[doc(hidden)]
+pub mod libraries;
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
 pub mod runtimes;

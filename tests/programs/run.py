@@ -22,6 +22,14 @@ DEFAULT_FLAGS = ["-arch=compute_80", "-code=compute_80"]
 FLAGS_PREFIX = "// nvcc:"
 DRIVER_INCLUDE = '#include "driver.h"'
 LIBRARY = "libcuda.so.1"
+# Libraries are linked by soname: NVIDIA's Python packages install them under no other name.
+SONAMES = {
+    "-lcublas": "libcublas.so.13",
+    "-lcublasLt": "libcublasLt.so.13",
+    "-lcufft": "libcufft.so.12",
+    "-lcurand": "libcurand.so.10",
+    "-lnccl": "libnccl.so.2",
+}
 TRACER = "libzluda_dump.so"
 SEARCH_PATH = "LD_LIBRARY_PATH"
 ROUTES = ("library-path", "preload", "launcher", "tracer")
@@ -69,6 +77,9 @@ class Builder:
         if DRIVER_INCLUDE in text:
             flags += ["-x=c++", "-cudart=none", "-cudadevrt=none"]
             flags += [f"-L{self.lib_dir}", f"-l:{LIBRARY}"] if self.lib_dir else ["-lcuda"]
+        if SONAMES.keys() & flags:
+            flags = [f"-l:{SONAMES[flag]}" if flag in SONAMES else flag for flag in flags]
+            flags += [f"-L{self.lib_dir}"] if self.lib_dir else []
         with tempfile.TemporaryDirectory(dir=self.build_dir) as scratch:
             output = Path(scratch) / source.stem
             command = [self.nvcc, str(source.relative_to(self.corpus)), *flags, "-o", str(output)]

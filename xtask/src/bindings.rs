@@ -21,6 +21,8 @@ const NVML_HEADER: Wheels = Wheels {
 pub fn run(check: bool) -> Result<()> {
     let mut generator = cargo();
     generator.args(["run", "--quiet", "--package", PACKAGE, "--"]).arg(tools::cuda_headers()?);
+    generator.arg(tools::nvcc()?.with_file_name("../include"));
+    generator.args([tools::library_headers()?, tools::library_symbols()?]);
     generator.args(check.then_some("--check")).run()?;
     list_nvml_functions(check)
 }

@@ -20,7 +20,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let layout = Layout::dist()?;
+    let layout = Layout::dist_for_demo()?;
     files::make_folder(files::root().join("target/demo"))?;
     eprintln!("$ nvcc {SOURCE} -o {PROGRAM}");
     build(Path::new(PROGRAM))?;

@@ -8,9 +8,12 @@ use tempfile::TempDir;
 
 use crate::packages::{self, Format};
 use crate::process::{CommandExt, cargo, command};
-use crate::{files, tools, windows};
+use crate::{files, forwarders, tools, windows};
 
 pub const PACKAGES: [&str; 5] = ["zluda", "zluda_cli", "zluda_audit", "zluda_dump", "zluda_nvml"];
+
+pub const LIBRARIES_PACKAGE: &str = "zluda_libs";
+const LIBRARIES_FILE: &str = "libzluda_libs.so";
 
 /// Each of Cargo's outputs, and its place in the layout.
 const OUTPUTS: [(&str, &str); 5] = [
@@ -62,6 +65,18 @@ pub struct Layout {
 
 impl Layout {
     pub fn build(profile: Profile, root: PathBuf) -> Result<Self> {
+        let layout = Self::build_driver(profile, root)?;
+        cargo()
+            .args(["build", "--profile", profile.name(), "--package", LIBRARIES_PACKAGE])
+            .run()?;
+        let output = files::cargo_output()?.join(profile.folder()).join(LIBRARIES_FILE);
+        files::copy(&output, &layout.libraries().join(LIBRARIES_FILE))?;
+        forwarders::link_for_linux(&layout.libraries())?;
+        Ok(layout)
+    }
+
+    /// Without the maths libraries.
+    pub fn build_driver(profile: Profile, root: PathBuf) -> Result<Self> {
         let packages = PACKAGES.iter().flat_map(|package| ["--package", package]);
         cargo().args(["build", "--profile", profile.name()]).args(packages).run()?;
         let outputs = files::cargo_output()?.join(profile.folder());
@@ -104,6 +119,16 @@ impl Layout {
         let runtime = tools::cpu_runtime()?;
         let layout = Self::build(Profile::Release, dist_folder())?;
         layout.fall_back_on(&runtime)?;
+        Ok(layout)
+    }
+
+    /// Likewise, but the maths libraries take long to build, and are left out unless they were there.
+    pub fn dist_for_demo() -> Result<Self> {
+        if dist_folder().join("lib").join(LIBRARIES_FILE).exists() {
+            return Self::dist();
+        }
+        let layout = Self::build_driver(Profile::Release, dist_folder())?;
+        layout.fall_back_on(&tools::cpu_runtime()?)?;
         Ok(layout)
     }
 

@@ -6,8 +6,11 @@ mod demo;
 mod dist;
 mod emulator;
 mod files;
+mod forwarders;
 mod fuzz;
 mod hardware;
+#[path = "../../ext/src/libraries/names.rs"]
+mod library_names;
 mod measure;
 mod opencl;
 mod packages;

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::dist::{Layout, Profile};
-use crate::files;
 use crate::packages::{self, Format};
 use crate::process::{CommandExt, cargo};
 use crate::tools::windows::{self, TARGET};
+use crate::{files, forwarders};
 
-const PACKAGES: [&str; 4] = ["zluda", "zluda_cli", "zluda_audit", "zluda_dump"];
+const PACKAGES: [&str; 5] = ["zluda", "zluda_cli", "zluda_audit", "zluda_dump", "zluda_libs"];
 
 /// Each of Cargo's outputs, and its place in the layout. Windows knows a library only by its file's
 /// name, so the tracer has the driver's.
-const OUTPUTS: [(&str, &str); 4] = [
+const OUTPUTS: [(&str, &str); 5] = [
+    ("zluda_libs.dll", "lib/zluda_libs.dll"),
     ("zluda.exe", "bin/zluda.exe"),
     ("zluda.dll", "lib/nvcuda.dll"),
     ("zluda_audit.dll", "lib/zluda_audit.dll"),
@@ -22,7 +23,7 @@ const OUTPUTS: [(&str, &str); 4] = [
 ];
 
 pub fn build(profile: Profile, root: PathBuf) -> Result<Layout> {
-    windows::compiler()?;
+    let compiler = windows::compiler()?;
     windows::standard_library()?;
     let mut cargo = cargo();
     // Unoptimised, ocl-core lends its generic code to the driver, and MinGW's linker then wants
@@ -31,7 +32,9 @@ pub fn build(profile: Profile, root: PathBuf) -> Result<Layout> {
     cargo.args(["build", "--target", TARGET, "--profile", profile.name()]);
     cargo.args(PACKAGES.iter().flat_map(|package| ["--package", package])).run()?;
     let outputs = files::cargo_output()?.join(TARGET).join(profile.folder());
-    Layout::assemble(root, &outputs, &OUTPUTS, |_| Ok(()))
+    Layout::assemble(root, &outputs, &OUTPUTS, |new| {
+        forwarders::link_for_windows(compiler, &new.join("lib"))
+    })
 }
 
 pub fn dist() -> Result<()> {

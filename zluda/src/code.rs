@@ -11,6 +11,7 @@ mod kernel;
 mod link;
 mod missing_ptx;
 mod notice;
+mod own_kernel;
 mod variables;
 
 use ext::cuda::*;

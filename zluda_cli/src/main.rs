@@ -1,5 +1,6 @@
 //! The `zluda` command: an ordinary client of the driver, which starts even without OpenCL.
 
+mod applications;
 mod cache;
 mod choice;
 mod devices;
@@ -9,6 +10,7 @@ mod exec;
 mod input;
 mod inspect;
 mod installation;
+mod libraries;
 mod names;
 mod output;
 mod precompile;

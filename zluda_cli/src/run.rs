@@ -9,14 +9,12 @@ use anyhow::{Result, anyhow};
 
 use crate::choice::{DEVICE_SETTING, DeviceChoice};
 use crate::installation::Installation;
-use crate::{output, system, tracing};
+use crate::{applications, libraries, output, system, tracing};
 
 // As in `env` and the shells, these keep our own failures apart from the program's.
 const NOT_SET_UP: u8 = 125;
 const CANNOT_START: u8 = 126;
 const NOT_FOUND: u8 = 127;
-
-const POCL_METHOD: &str = "POCL_WORK_GROUP_METHOD";
 
 const HELP: &str = "\
 Examples:
@@ -70,15 +68,16 @@ fn prepare(options: &Options) -> Result<Command> {
     command.args(&options.command[1..]);
     command.envs(options.device.device.iter().map(|device| (DEVICE_SETTING, device)));
     command.envs(options.check.then_some(("ZLUDA_CHECK", "1")));
-    // PoCL's usual way of running a work-group gives wrong results for some loops with barriers.
-    if std::env::var_os(POCL_METHOD).is_none() {
-        command.env(POCL_METHOD, "cbs");
-    }
+    applications::configure(&mut command);
     let mut libraries = vec![options.tracing.prepare(&mut command, &installation)?];
     if let Some(runtime) = installation.fallback() {
         command.envs(runtime.settings());
         libraries.extend(runtime.loader_files());
     }
-    system::redirect(&mut command, &installation, &libraries)?;
+    let maths = system::Maths {
+        files: libraries::files(&installation),
+        are_wanted: libraries::are_wanted()?,
+    };
+    system::redirect(&mut command, &installation, &libraries, &maths)?;
     Ok(command)
 }

@@ -20,6 +20,13 @@ pub use windows::*;
 #[cfg(unix)]
 pub use {diagnosis::*, linux::*, mirror::*};
 
+/// Our maths libraries.
+pub struct Maths {
+    pub files: Vec<PathBuf>,
+    /// Otherwise programs keep NVIDIA's.
+    pub are_wanted: bool,
+}
+
 /// Puts paths at the front of an inherited list, in which nested runs leave no duplicates.
 fn put_first(command: &mut Command, name: &str, paths: &[impl AsRef<Path>]) -> Result<()> {
     let mut list: Vec<OsString> = paths.iter().map(|path| path.as_ref().into()).collect();

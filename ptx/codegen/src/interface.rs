@@ -37,7 +37,7 @@ pub struct Interface {
     pub uses_doubles: bool,
     /// The build must round single-precision division and square root correctly.
     pub exact_division: bool,
-    /// The vendor's compiler must not optimise the kernel.  The driver sets it once that compiler has crashed.
+    /// The vendor's compiler must not optimise the kernel. The driver sets it too, once that compiler has crashed.
     pub unoptimised: bool,
 }
 

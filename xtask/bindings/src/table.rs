@@ -23,7 +23,7 @@ fn split(symbol: &str) -> (Family, u32) {
     ((name.to_owned(), plain != symbol), number)
 }
 
-fn parameters(signature: &Signature) -> String {
+pub fn parameters(signature: &Signature) -> String {
     let typed = signature.inputs.iter().filter_map(|input| match input {
         FnArg::Typed(typed) => Some(typed.to_token_stream().to_string()),
         FnArg::Receiver(_) => None,

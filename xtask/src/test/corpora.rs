@@ -25,7 +25,7 @@ pub fn runner(script: &str, usual: &[&str], rig: &Rig) -> Result<Command> {
 pub fn program_runner(usual: &[&str], rig: &Rig) -> Result<Command> {
     let mut runner = runner("tests/programs/run.py", usual, rig)?;
     runner.arg("--nvcc").arg(tools::nvcc()?).arg("--lib-dir").arg(rig.layout()?.libraries());
-    runner.args(["--timeout", TIMEOUT_SECONDS]);
+    runner.args(["--timeout", TIMEOUT_SECONDS]).search_first("CPATH", &tools::library_headers()?);
     Ok(runner)
 }
 
@@ -86,7 +86,15 @@ pub fn with_sub_groups(rig: &Rig, report: &mut Report) -> Result<()> {
 }
 
 pub fn in_opencl_c(rig: &Rig, report: &mut Report) -> Result<()> {
-    let sample = ["atomics", "memory_copies", "reductions", "shared_memory", "type_punning"];
+    let sample = [
+        "atomics",
+        "memory_copies",
+        "reductions",
+        "shared_memory",
+        "type_punning",
+        "blaslt_matmul",
+        "fft_plans",
+    ];
     report.run_cases(program_runner(&sample, rig)?.env("ZLUDA_TEST_PLAIN_OPENCL", "1"))
 }
 
@@ -102,7 +110,11 @@ pub fn checked(usual: &[&str], rig: &Rig, report: &mut Report) -> Result<()> {
 }
 
 pub fn with_tools(rig: &Rig, report: &mut Report) -> Result<()> {
-    traced(&["per_thread_stream", "linking", "proc_address", "threads"], rig, report)?;
+    traced(
+        &["per_thread_stream", "linking", "proc_address", "threads", "blas_streams"],
+        rig,
+        report,
+    )?;
     checked(&["struct_params", "generic_pointers", "device_heap", "memory_pools"], rig, report)
 }
 

@@ -45,6 +45,7 @@ pub const SAMPLE: Cases = Cases {
         "kernels/early_return",
         "kernels/warp_match",
         "lanes/lock_step_rotation",
+        "libraries/blas_contexts",
         "progress/two_spinning_lanes",
     ],
 };

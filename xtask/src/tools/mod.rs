@@ -5,6 +5,7 @@
 
 mod apt;
 mod intel_gpu;
+mod libraries;
 mod wheels;
 pub mod windows;
 
@@ -16,6 +17,7 @@ use anyhow::{Context, Result};
 use crate::files;
 use crate::process::{CommandExt, command};
 pub use intel_gpu::{GpuDriver, ocloc};
+pub use libraries::{library_headers, library_symbols};
 pub use wheels::{Wheels, pip_arguments};
 
 const CPU_RUNTIME: Wheels = Wheels {

@@ -1,10 +1,11 @@
-"""Unpacks wheels into one folder: `unpack_wheels.py FOLDER WHEEL...`.
+"""Unpacks wheels into one folder: `unpack_wheels.py FOLDER GLOB WHEEL...`.
 
 `pip install --target` drops the `lib` folder in which Intel's wheels keep their libraries.
 """
 
 import sys
 import zipfile
+from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 
@@ -16,10 +17,10 @@ def place_of(name: str) -> PurePosixPath:
     return PurePosixPath("bin" if path.parts[1] == "scripts" else "", *path.parts[2:])
 
 
-def unpack(path: str, folder: Path) -> None:
+def unpack(path: str, folder: Path, glob: str) -> None:
     with zipfile.ZipFile(path) as wheel:
         for member in wheel.infolist():
-            if member.is_dir():
+            if member.is_dir() or not fnmatch(member.filename, glob):
                 continue
             member.filename = str(place_of(member.filename))
             file = Path(wheel.extract(member, folder))
@@ -28,5 +29,5 @@ def unpack(path: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[2:]:
-        unpack(argument, Path(sys.argv[1]))
+    for argument in sys.argv[3:]:
+        unpack(argument, Path(sys.argv[1]), sys.argv[2])

@@ -1,5 +1,6 @@
-//! The tables behind `cuGetExportTable`. ContextHandle 0 of all but the storage table holds its size.
+//! The tables behind `cuGetExportTable`. Slot 0 of all but the storage table holds its size.
 
+mod libraries;
 mod tooling;
 
 use std::sync::atomic::AtomicU32;
@@ -57,6 +58,7 @@ pub fn find(id: TableId) -> Option<*const c_void> {
         tables::STORAGE => (&raw const STORAGE).cast(),
         tables::HANDSHAKE => (&raw const HANDSHAKE).cast(),
         tables::CHECKS => (&raw const CHECKS).cast(),
+        ext::libraries::SERVICES => (&raw const libraries::TABLE).cast(),
         tables::CONTEXT => (&raw const CONTEXT).cast(),
         tables::TOOLING => (&raw const tooling::TABLE).cast(),
         _ => {

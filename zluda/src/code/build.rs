@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{self, Key};
 use super::compiler::{self, Built, Compiler, Setback};
+use super::job::Translation;
 use super::notice::Notice;
 use super::{Failure, JitKernel, job};
 use crate::Result;
@@ -89,7 +90,7 @@ impl Request<'_> {
         let compiler = Compiler::new(self.backend);
         let translation = self.translate(target)?;
         let translated = start.elapsed();
-        let build = match self.compile(compiler, translation, target.language) {
+        let build = match self.compile(compiler, translation) {
             Err(Setback::Died(how)) => self.retry_cautiously(&how),
             outcome => Ok(outcome?),
         }?;
@@ -110,7 +111,7 @@ impl Request<'_> {
         let retried =
             self.translate(&target).map_err(Setback::Failed).and_then(|mut translation| {
                 translation.interface.unoptimised = true;
-                self.compile(compiler, translation, target.language)
+                self.compile(compiler, translation)
             });
         let name = &self.code.kernel().name;
         match retried {
@@ -143,7 +144,7 @@ impl Request<'_> {
         let identity = (
             (ptx::BUILD_ID, code.module.digest(), &code.kernel().name),
             (&code.device.profile.target, Variant { stack_bytes, ..self.variant.clone() }),
-            self.spare_buffers,
+            (self.spare_buffers, code.opencl_c.as_ref().map(|it| &it.source)),
             (&device.platform_name, &device.name, &device.driver_version, code.device.uuid),
         );
         Some(blake3::hash(&postcard::to_stdvec(&identity).ok()?))
@@ -173,19 +174,27 @@ impl Request<'_> {
         )
     }
 
-    fn translate(&self, target: &Target) -> Result<Output, Failure> {
+    fn translate_ptx(&self, target: &Target) -> Result<Translation, Failure> {
         let _deferred = crate::os::signals::Deferred::handlers();
         let mut job = Job::new(&self.code.module, self.code.kernel(), target, self.variant);
         if SETTINGS.verify_ir {
             job = job.verifying_each_pass();
         }
-        let translation =
+        let Output { code, interface, reach, .. } =
             job.with_spare_buffers(self.spare_buffers).translate().map_err(|error| {
                 let failure = Failure::from(error);
                 Failure { message: failure.message + &self.advice(". "), ..failure }
             })?;
+        Ok(Translation { code, language: target.language, interface, reach })
+    }
+
+    fn translate(&self, target: &Target) -> Result<Translation, Failure> {
+        let translation = match &self.code.opencl_c {
+            Some(own) => own.translation(self.spare_buffers),
+            None => self.translate_ptx(target)?,
+        };
         if let Some(folder) = &SETTINGS.dump_folder
-            && let Err(error) = dump(folder, &translation.code, target.language)
+            && let Err(error) = dump(folder, &translation.code, translation.language)
         {
             log::warn!("cannot write to ZLUDA_DUMP_DIR={}: {error}", folder.display());
         }
@@ -195,8 +204,7 @@ impl Request<'_> {
     fn compile(
         &self,
         compiler: Compiler,
-        Output { code, interface, reach, .. }: Output,
-        language: Language,
+        Translation { code, language, interface, reach }: Translation,
     ) -> Result<CompiledKernel, Setback> {
         let profile = &self.code.device.profile;
         let options = profile.build_options(&interface, self.variant);

@@ -6,9 +6,11 @@ use std::sync::{Arc, Once};
 
 use ext::code::{Format, Input, Unit, cubin, fatbin};
 use ext::cuda::*;
+use ext::libraries::OwnKernel;
 use parking_lot::Mutex;
 use ptx::Source;
 
+use super::own_kernel::OpenClC;
 use super::{Failure, JitKernel, missing_ptx};
 use crate::Result;
 use crate::device::Device;
@@ -18,6 +20,7 @@ pub struct Image {
     /// A failure is kept for the first call that needs the code, since the CUDA runtime mishandles
     /// one at load time.
     module: Result<Arc<ptx::Module>, Failure>,
+    opencl_c: Option<Arc<OpenClC>>,
     reported: Once,
     /// By kernel index and device.
     kernels: Mutex<HashMap<(usize, CUdevice), Arc<JitKernel>>>,
@@ -26,16 +29,31 @@ pub struct Image {
 impl Image {
     /// Checks PTX text in full, and fails if it is wrong. Compiled code is only indexed.
     pub fn load(input: Input<'_>) -> Result<Self, Failure> {
+        let mut opencl_c = None;
         let module = match input {
             Input::Single(bytes) => match Format::of(bytes) {
-                Format::Text => Ok(ptx::Module::load(vec![source(text_unit(bytes)?, false)])?),
+                Format::Text => {
+                    let ptx = match OwnKernel::parse(bytes).map(OpenClC::of) {
+                        Some((own, stand_in)) => {
+                            opencl_c = Some(Arc::new(own));
+                            stand_in
+                        }
+                        None => source(text_unit(bytes)?, false),
+                    };
+                    Ok(ptx::Module::load(vec![ptx])?)
+                }
                 Format::Fatbin => index_fatbin(bytes),
                 Format::Cubin => index(cubin::units(bytes)?, bytes),
                 Format::Wrapper => return Err(not_code()),
             },
             Input::Objects(fatbins) => index_objects(&fatbins),
         };
-        Ok(Self { module: module.map(Arc::new), reported: Once::new(), kernels: Mutex::default() })
+        Ok(Self {
+            module: module.map(Arc::new),
+            opencl_c,
+            reported: Once::new(),
+            kernels: Mutex::default(),
+        })
     }
 
     /// Fails now if the code could never run.
@@ -71,7 +89,8 @@ impl Image {
         let module = self.module()?;
         let mut kernels = self.kernels.lock();
         let entry = kernels.entry((index, device.ordinal));
-        Ok(entry.or_insert_with(|| Arc::new(JitKernel::new(module.clone(), index, device))).clone())
+        let new = || JitKernel::new(module.clone(), index, self.opencl_c.clone(), device);
+        Ok(entry.or_insert_with(|| Arc::new(new())).clone())
     }
 }
 

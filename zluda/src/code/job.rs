@@ -2,9 +2,19 @@
 
 use std::ffi::CStr;
 
+use ptx::Language;
+use ptx::abi::{Interface, Reach};
 use serde::{Deserialize, Serialize};
 
 use crate::opencl::{self, Context, Program};
+
+/// A kernel's code for the vendor's compiler, and how to launch it.
+pub struct Translation {
+    pub code: Vec<u8>,
+    pub language: Language,
+    pub interface: Interface,
+    pub reach: Reach,
+}
 
 #[derive(Clone, Copy)]
 pub struct Job<'a> {

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use ptx::Variant;
 use ptx::abi::Argument;
 
+use super::own_kernel::OpenClC;
 use super::{AttributeOverrides, Attributes, CompiledKernel, Failure};
 use crate::Result;
 use crate::device::{Device, DeviceContext};
@@ -53,6 +54,8 @@ pub struct Found {
 pub struct JitKernel {
     pub module: Arc<ptx::Module>,
     index: usize,
+    /// What runs in place of the PTX.
+    pub(super) opencl_c: Option<Arc<OpenClC>>,
     pub(super) device: &'static Device,
     name: OnceLock<CString>,
     resources: OnceLock<Result<ptx::Resources>>,
@@ -68,10 +71,16 @@ fn variant(block: Option<[u32; 3]>, one_dimensional: bool, stack_bytes: u32) -> 
 }
 
 impl JitKernel {
-    pub(super) fn new(module: Arc<ptx::Module>, index: usize, device: &'static Device) -> Self {
+    pub(super) fn new(
+        module: Arc<ptx::Module>,
+        index: usize,
+        opencl_c: Option<Arc<OpenClC>>,
+        device: &'static Device,
+    ) -> Self {
         Self {
             module,
             index,
+            opencl_c,
             device,
             name: OnceLock::new(),
             resources: OnceLock::new(),

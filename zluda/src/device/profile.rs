@@ -3,9 +3,10 @@
 
 use std::ffi::CString;
 
+use ext::libraries::Traits;
 use ptx::abi::{Argument, Implicit, Interface};
 use ptx::target::{self, Target, Vendor};
-use ptx::{Variant, Warps};
+use ptx::{Doubles, Variant, Warps};
 
 use crate::opencl::{Engine, Kind, Properties, Scheme};
 use crate::os;
@@ -19,6 +20,7 @@ pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub struct Profile {
     pub target: Target,
     pub limits: Limits,
+    pub traits: Traits,
     /// Listed before other devices of its kind.
     pub preferred: bool,
     /// A program's binary is machine code, so loading one runs no compiler.
@@ -109,7 +111,9 @@ impl Profile {
             !like_nvidia && (device.system_memory || device.kind == Kind::Cpu);
         let engines = if intel_gpu { engines(device) } else { Engines::default() };
         let local_argument_bytes = if like_nvidia { 47 << 10 } else { target.limits.shared_bytes };
-        Ok(Self { limits: limits(device, &target),
+        let limits = limits(device, &target);
+        Ok(Self {
+ limits, traits: traits(&described, &target, &limits),
             target,
             preferred: intel,
             has_final_binaries: intel,
@@ -156,6 +160,27 @@ impl Profile {
     /// The options for the driver's own kernels.
     pub fn own_build_options(&self) -> CString {
         CString::new(self.target.build_options()).unwrap_or_default()
+    }
+}
+
+/// A CPU that poses as plain OpenCL gets a GPU's kernels, so that tests can run them quickly.
+fn traits(device: &target::Properties, target: &Target, limits: &Limits) -> Traits {
+    let has = |extension| device.extensions.split(' ').any(|name| name == extension);
+    let has_matrix_units = has("cl_intel_subgroup_matrix_multiply_accumulate")
+        && has("cl_intel_subgroup_local_block_io")
+        && !device.has_old_intel_driver();
+    let narrowest = device.sub_group_sizes.iter().min().map_or(0, |&lanes| lanes as u32);
+    Traits {
+        vector_bytes: match device.is_cpu && !SETTINGS.plain_opencl {
+            true if device.has_avx512 => 64,
+            true => 32,
+            false => 0,
+        },
+        units: limits.multiprocessors,
+        matrix_columns: if has_matrix_units { narrowest } else { 0 },
+        has_large_registers: has_matrix_units || device.vendor == Vendor::Nvidia,
+        has_doubles: target.features.doubles != Doubles::Absent,
+        emulates_doubles: target.features.doubles == Doubles::Emulated,
     }
 }
 

@@ -96,7 +96,8 @@ impl Program {
         let raw = create("clCreateKernel", |status| unsafe {
             (cl().clCreateKernel)(self.raw.0, name.as_ptr(), status)
         })?;
-        let mut kernel = Kernel { raw, arguments: Vec::new(), lists_allocations: false };
+        let mut kernel =
+            Kernel { raw, arguments: Vec::new(), lists_allocations: false, has_run: false };
         context.memory.expose_to(&mut kernel)?;
         Ok(kernel)
     }
@@ -118,6 +119,7 @@ pub struct Kernel {
     arguments: Vec<SmallVec<[u8; 16]>>,
     /// It names shared allocations, which may since have been freed.
     pub(super) lists_allocations: bool,
+    pub(super) has_run: bool,
 }
 
 impl Kernel {

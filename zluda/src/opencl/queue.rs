@@ -51,6 +51,9 @@ impl Queue {
 
     pub fn launch(&self, kernel: &mut Kernel, global: [usize; 3], local: [usize; 3]) -> Result {
         let dimensions = global.iter().rposition(|&size| size > 1).unwrap_or(0) + 1;
+        // The runtime finishes loading a kernel at its first launch, much of it inside `malloc`.
+        let is_first = !std::mem::replace(&mut kernel.has_run, true);
+        let _deferred = is_first.then(crate::os::signals::Deferred::handlers);
         // SAFETY: both arrays cover the dimensions.
         check("clEnqueueNDRangeKernel", unsafe {
             (cl().clEnqueueNDRangeKernel)(

@@ -2,6 +2,7 @@
 //! every request for a library first, and every symbol that is bound.
 
 mod compilers;
+mod sonames;
 mod tbb;
 
 use std::ffi::{CStr, CString, c_char, c_uint};
@@ -40,11 +41,14 @@ static REPLACEMENTS: OnceLock<Vec<CString>> = OnceLock::new();
 pub extern "C" fn la_version(_newest: c_uint) -> c_uint {
     compilers::restart_assembler();
     tbb::read_setting();
-    REPLACEMENTS.get_or_init(|| {
-        let list = std::env::var_os("ZLUDA_REDIRECT").unwrap_or_default().into_vec();
-        list.split(|&byte| byte == b':').filter_map(|path| CString::new(path).ok()).collect()
-    });
+    sonames::read_settings();
+    REPLACEMENTS.get_or_init(|| paths_in("ZLUDA_REDIRECT"));
     VERSION
+}
+
+fn paths_in(setting: &str) -> Vec<CString> {
+    let list = std::env::var_os(setting).unwrap_or_default().into_vec();
+    list.split(|&byte| byte == b':').filter_map(|path| CString::new(path).ok()).collect()
 }
 
 /// # Safety
@@ -56,18 +60,22 @@ pub unsafe extern "C" fn la_objsearch(
     stage: c_uint,
 ) -> *const c_char {
     // SAFETY: the caller's promise.
-    if let Some(newer) = tbb::replacement(unsafe { CStr::from_ptr(name) }) {
+    let (requested, by) = unsafe { (CStr::from_ptr(name), CStr::from_ptr((**cookie).name)) };
+    if let Some(newer) = tbb::replacement(requested) {
         return newer.as_ptr();
+    }
+    if stage != AS_REQUESTED && sonames::is_hidden(requested) {
+        return std::ptr::null();
     }
     let Some(replacements) = REPLACEMENTS.get().filter(|_| stage == AS_REQUESTED) else {
         return name;
     };
-    // SAFETY: the caller's promise.
-    let (requested, by) = unsafe { (CStr::from_ptr(name), CStr::from_ptr((**cookie).name)) };
     if library_name(by) == Some(TRACER) && library_name(requested) == Some(DRIVER) {
         return name;
     }
-    replacement(requested, replacements).map_or(name, CStr::as_ptr)
+    replacement(requested, replacements)
+        .or_else(|| sonames::replacement(requested))
+        .map_or(name, CStr::as_ptr)
 }
 
 /// # Safety

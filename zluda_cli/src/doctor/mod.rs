@@ -3,9 +3,11 @@
 //! A broken OpenCL runtime can crash or hang whoever loads it, so a second process does that, and
 //! reports each finding as it is made.
 
+mod maths;
 mod probe;
 
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -25,6 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const HELP: &str = "\
 Examples:
   zluda doctor
+  zluda doctor ./program
   zluda doctor --json > report.json
 
 Run it with the environment that your program gets. The exit status is 1 if there is a problem.";
@@ -32,6 +35,8 @@ Run it with the environment that your program gets. The exit status is 1 if ther
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub struct Options {
+    /// A program or a library, whose calls of the maths libraries are checked too
+    file: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceChoice,
     /// Print the report as JSON
@@ -117,6 +122,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         Err(error) => Finding::problem("installation", format!("{error:#}"), "install it again"),
     })?;
     system::diagnose(&installation).into_iter().try_for_each(|finding| report.add(finding))?;
+    report.add(maths::installed(&installation))?;
+    options.file.iter().try_for_each(|file| report.add(maths::used_by(file)?))?;
     if let Ok(driver) = &driver {
         report.add(cache(driver))?;
         watch_probe(&options.device, &mut report)?;

@@ -16,6 +16,7 @@ use serde::Serialize;
 use crate::input::CodeFile;
 use crate::{PROBLEM_FOUND, names, output, translate};
 use needs::Library;
+pub use needs::{LibraryFunction, library_functions};
 
 const NO_PTX: &str =
     "there is only machine code; build it with nvcc's -arch=compute_75 or -lineinfo";
@@ -48,6 +49,7 @@ struct Report<'a> {
     libraries: Vec<Library>,
     /// The driver functions that it links against, and that our driver lacks.
     unsupported_functions: Vec<String>,
+    library_functions: Vec<LibraryFunction>,
 }
 
 #[derive(Serialize)]
@@ -75,12 +77,14 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         kernels: kernels(&file, &target)?,
         libraries: needs::libraries(&file.bytes),
         unsupported_functions: needs::unsupported_functions(&file.bytes)?,
+        library_functions: library_functions(&file.bytes)?,
     };
     let is_empty = report.kernels.is_empty() && report.libraries.is_empty();
     ensure!(!is_empty, "{} has no kernel, and needs none of NVIDIA's libraries", file.name);
     if options.json { output::json(&report) } else { print(&report) }?;
     let will_run = report.kernels.iter().all(|kernel| kernel.runs)
         && report.libraries.iter().all(|library| library.works)
+        && report.library_functions.iter().all(|function| function.works)
         && report.unsupported_functions.is_empty();
     Ok(if will_run { ExitCode::SUCCESS } else { ExitCode::from(PROBLEM_FOUND) })
 }
@@ -158,6 +162,10 @@ fn print(report: &Report) -> Result<()> {
     }
     for name in &report.unsupported_functions {
         output::verdict(output::BAD, "needs", &format!("{name}: this driver lacks the function"))?;
+    }
+    for LibraryFunction { name, library, works } in &report.library_functions {
+        let (style, verdict) = if *works { (output::GOOD, "has") } else { (output::BAD, "lacks") };
+        output::verdict(style, "needs", &format!("{name}: our {library} {verdict} the function"))?;
     }
     let running = report.kernels.iter().filter(|kernel| kernel.runs).count();
     let all = output::count(report.kernels.len() as u64, "kernel");

@@ -4,28 +4,29 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use ext::cuda::FUNCTIONS;
+use ext::libraries::Support;
 use object::read::elf::{Dyn, ElfFile64};
 use object::{File, Object};
 use serde::Serialize;
 
 use crate::driver::Driver;
 use crate::installation::Installation;
-use crate::system;
+use crate::{libraries, system};
 
 const OURS: &str = "this driver stands in for it";
+const REPLACED: &str = "`zluda run` puts our own in its place";
 const WORKS: &str = "NVIDIA's own copy works with this driver";
 const MACHINE_CODE: &str = "not supported, since its kernels are machine code for NVIDIA's GPUs";
 const HARDWARE: &str = "not supported, since it needs NVIDIA's hardware";
 
 /// By the start of the name; the first match counts.
-const KNOWN: [(&[&str], bool, &str); 5] = [
+const KNOWN: [(&[&str], bool, &str); 4] = [
     (&["cudart", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "nvtoolsext", "nvtx"], true, WORKS),
-    (&["curand"], true, "its kernels are PTX, which this driver translates"),
     (&["cuda.", "nvcuda."], true, OURS),
     (
         &[
-            "cublas", "cufft", "cudnn", "cusparse", "cusolver", "cutensor", "cudss", "nccl", "npp",
-            "nvjpeg", "nvinfer",
+            "cublas", "cufft", "curand", "cudnn", "cusparse", "cusolver", "cutensor", "cudss",
+            "nccl", "npp", "nvjpeg", "nvinfer",
         ],
         false,
         MACHINE_CODE,
@@ -49,6 +50,9 @@ pub fn libraries(bytes: &[u8]) -> Vec<Library> {
     };
     let classify = |name: &[u8]| {
         let name = String::from_utf8_lossy(name).into_owned();
+        if libraries::replace(&name) {
+            return Some(Library { name, works: true, note: REPLACED });
+        }
         let stem = name.strip_prefix("lib").unwrap_or(&name).to_lowercase();
         let is_kind = |starts: &[&str]| starts.iter().any(|start| stem.starts_with(start));
         let &(_, works, note) = KNOWN.iter().find(|(starts, ..)| is_kind(starts))?;
@@ -78,4 +82,29 @@ pub fn unsupported_functions(bytes: &[u8]) -> Result<Vec<String>> {
         }
     }
     Ok(lacking)
+}
+
+#[derive(Serialize)]
+pub struct LibraryFunction {
+    pub name: String,
+    pub library: String,
+    pub works: bool,
+}
+
+/// What the file imports from the maths libraries that we replace.
+pub fn library_functions(bytes: &[u8]) -> Result<Vec<LibraryFunction>> {
+    if !libraries(bytes).iter().any(|library| libraries::replace(&library.name)) {
+        return Ok(Vec::new());
+    }
+    let imports = File::parse(bytes).and_then(|file| file.imports()).unwrap_or_default();
+    let imports: BTreeSet<&[u8]> = imports.iter().map(|import| import.name()).collect();
+    let known = libraries::functions(&Installation::find()?)?.into_iter();
+    let used = known.filter(|(name, _)| imports.contains(name.as_bytes()));
+    Ok(used
+        .map(|(name, it)| LibraryFunction {
+            name,
+            library: it.library,
+            works: it.support == Support::Works,
+        })
+        .collect())
 }

@@ -9,7 +9,7 @@ use std::{env, fs, io};
 use anyhow::Result;
 use ext::runtimes::{self, TBB, VENDORS};
 
-use super::put_first;
+use super::{Maths, put_first};
 use crate::installation::Installation;
 
 pub const DRIVER: &str = "libcuda.so.1";
@@ -19,12 +19,17 @@ pub const OPENCL_LOADER: &str = "libOpenCL.so.1";
 pub const LOADER_DEPENDENCIES: [&str; 4] =
     ["libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so"];
 pub const TRACER: &str = "libzluda_dump.so";
+pub const LIBRARIES: &str = "libzluda_libs.so";
 const AUDITOR: &str = "libzluda_audit.so";
 const NVML: &str = "libnvidia-ml.so.1";
 /// The libraries that come with the driver.
 pub const COMPANIONS: [&str; 3] = [AUDITOR, TRACER, NVML];
 /// The folder, among the libraries, of the programs that stand in for NVIDIA's.
 const STAND_INS: &str = "bin";
+
+/// These tell the auditor of the maths libraries: to put them in place of others, or to keep searches from them.
+const REPLACING: &str = "ZLUDA_REDIRECT_SONAMES";
+const HIDDEN: &str = "ZLUDA_HIDE_SONAMES";
 
 static IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
@@ -50,6 +55,7 @@ pub fn redirect(
     command: &mut Command,
     installation: &Installation,
     libraries: &[PathBuf],
+    maths: &Maths,
 ) -> Result<()> {
     let auditor = installation.library(AUDITOR)?;
     // Most programs do without it.
@@ -64,6 +70,9 @@ pub fn redirect(
     put_first(command, "PATH", &programs)?;
     let tbb = tbb_of_cpu_runtime(command);
     command.envs(tbb.map(|file| ("ZLUDA_TBB", file)));
+    let [chosen, other] = if maths.are_wanted { [REPLACING, HIDDEN] } else { [HIDDEN, REPLACING] };
+    command.env_remove(other);
+    put_first(command, chosen, &maths.files)?;
     put_first(command, "ZLUDA_REDIRECT", &[libraries, nvml.as_slice()].concat())
 }
 

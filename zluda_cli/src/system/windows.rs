@@ -13,7 +13,7 @@ use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::LibraryLoader::SetDllDirectoryW;
 use windows_sys::core::BOOL;
 
-use super::put_first;
+use super::{Maths, put_first};
 use crate::doctor::Finding;
 use crate::driver;
 use crate::installation::Installation;
@@ -23,6 +23,7 @@ pub const CPU_RUNTIME: &str = "intelocl64.dll";
 pub const OPENCL_LOADER: &str = "OpenCL.dll";
 pub const LOADER_DEPENDENCIES: [&str; 0] = [];
 pub const TRACER: &str = r"trace\nvcuda.dll";
+pub const LIBRARIES: &str = "zluda_libs.dll";
 const AUDITOR: &str = "zluda_audit.dll";
 /// The libraries that come with the driver.
 pub const COMPANIONS: [&str; 2] = [AUDITOR, TRACER];
@@ -88,10 +89,14 @@ pub fn redirect(
     command: &mut Command,
     installation: &Installation,
     libraries: &[PathBuf],
+    maths: &Maths,
 ) -> Result<()> {
     // What a program imports is loaded before the auditor, and so has to be found by a search.
     // `PATH` reaches every descendant, but only the DLL directory comes before System32.
-    let folders: Vec<_> = libraries.iter().filter_map(|library| library.parent()).collect();
+    let mut folders: Vec<_> = libraries.iter().filter_map(|library| library.parent()).collect();
+    folders.push(&installation.libraries);
+    folders.dedup();
+    let libraries = &[libraries, if maths.are_wanted { &maths.files } else { &[] }].concat();
     put_first(command, "PATH", &folders)?;
     put_first(command, "ZLUDA_REDIRECT", libraries)?;
     let first: Vec<u16> = folders[0].as_os_str().encode_wide().chain([0]).collect();

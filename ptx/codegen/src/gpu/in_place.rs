@@ -13,10 +13,11 @@ use super::meeting::{Meeting, News, outcome};
 use super::{has_barriers, has_votes, has_yields};
 use crate::compilation::Compilation;
 use crate::edit::{build, rewrite};
+use crate::interface::Form;
 use crate::legalise::traps::has_faulted;
 use crate::opt::loops::unify_exits;
 use crate::opt::mem2reg::mem2reg;
-use crate::target::Progress;
+use crate::target::{Progress, Workaround};
 
 pub(crate) fn wait_in_place(compilation: &mut Compilation) {
     let has_yields = has_yields(compilation);
@@ -26,6 +27,10 @@ pub(crate) fn wait_in_place(compilation: &mut Compilation) {
         });
     }
     if has_yields && compilation.waits_natively() {
+        let may_split = matches!(compilation.interface.form, Form::Scheduled { .. });
+        compilation.interface.unoptimised = may_split
+            && has_barriers(compilation)
+            && compilation.target.needs(Workaround::SplitBarriers);
         hide_barriers(&mut compilation.function);
     }
     let is_loose = (compilation.has_loose_barriers || has_yields) && has_barriers(compilation);

@@ -106,7 +106,7 @@ pub struct Features {
     pub(crate) native_math: bool,
     /// `SPV_KHR_bit_instructions`.
     pub(crate) bit_instructions: bool,
-    /// `SPV_KHR_integer_dot_product`.
+    /// `SPV_KHR_integer_dot_product`, or `dp4a`.
     pub(crate) dot_product: bool,
     /// Intel's `dpas` with 16 columns, which a sub-group of 32 can use.
     pub(crate) matrix_units: bool,
@@ -203,7 +203,6 @@ impl Target {
         let mut features = self.features;
         if self.language != Language::SpirV {
             features.bit_instructions = false;
-            features.dot_product = false;
             features.matrix_units = false;
             features.reductions = false;
             features.cycle_counter = false;
@@ -214,6 +213,7 @@ impl Target {
         }
         if self.language == Language::OpenClC {
             features.float_atomics = false;
+            features.dot_product = false;
         }
         Self { features, ..self.clone() }
     }

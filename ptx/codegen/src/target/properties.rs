@@ -107,7 +107,7 @@ impl Properties {
             double_atomics: is_nvidia || has_float_add && !self.sub_group_sizes.contains(&8),
             native_math: is_nvidia || is_intel_gpu,
             bit_instructions: is_intel_gpu && self.has("cl_khr_extended_bit_ops"),
-            dot_product: is_intel_gpu && self.has("cl_khr_integer_dot_product"),
+            dot_product: is_nvidia || is_intel_gpu && self.has("cl_khr_integer_dot_product"),
             // Older units have 8 columns and need a sub-group of 8. They lack this format.
             matrix_units: has_warps
                 && is_intel_gpu

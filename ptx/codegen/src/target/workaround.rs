@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Properties;
+use super::{Properties, Vendor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
@@ -24,7 +24,7 @@ pub enum Workaround {
     /// Intel's GPU compiler, 2.40: it gives one scalar register to a uniform phi and to a phi that
     /// it is the operand of, though lanes that did not reach the second still need the first.
     UniformPhis,
-    /// Intel's GPU compiler, 2.40, for Xe-LP: it combines the atomic operations of lanes that share an
+    /// Intel's GPU compiler, 2.40: it combines the atomic operations of lanes that share an
     /// address. If it spills the operand, the reduction takes in the inactive lanes too.
     CombinedAtomics,
     /// Intel's GPU compiler, 2.40: it folds an extension into a factor of `dp4a`, whose bytes then
@@ -53,10 +53,14 @@ pub enum Workaround {
     /// Intel's GPU compiler, 1.0.12504: some kernels that spin on shared memory hang or give wrong
     /// values. The cause is not known, so all such kernels are refused.
     SharedSpinLoops,
+    /// NVIDIA's assembler, 13.0: once a spin loop has split a warp, a part of it can pass a barrier
+    /// alone, and the kernel hangs. The same PTX runs when it is not optimised.
+    SplitBarriers,
 }
 
 impl Workaround {
-    pub(super) const ALL: [Self; 16] = [
+    pub(super) const ALL: [Self; 17] = [
+        Self::SplitBarriers,
         Self::SharedSpinLoops,
         Self::ConstantArguments,
         Self::LogicalNot,
@@ -78,18 +82,18 @@ impl Workaround {
     pub(super) fn affects(self, device: &Properties) -> bool {
         match self {
             Self::SpeculatedDivision => device.is_intel_cpu(),
-
+            Self::SplitBarriers => device.vendor == Vendor::Nvidia,
             Self::ShortOffsets
             | Self::LatchJoins
             | Self::SunkShuffles
             | Self::ShufflesInPlace
             | Self::UniformPhis
+            | Self::CombinedAtomics
             | Self::DotOperands
             | Self::MergedDots
             | Self::CeilSign
             | Self::ConstantArguments
             | Self::LogicalNot => device.is_intel_gpu(),
-            Self::CombinedAtomics => device.is_intel_gpu() && !device.has_load_store_cache(),
             Self::StackCalls => device.is_intel_gpu() && !device.has_doubles(),
             Self::EmulatedDoubles | Self::TrailingZeros | Self::SharedSpinLoops => {
                 device.has_old_intel_driver()

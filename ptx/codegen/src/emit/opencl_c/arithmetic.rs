@@ -65,6 +65,15 @@ pub(super) fn flushing_in_ptx(op: Flushing, result: &str, args: &[String]) -> Co
     Code::Statement(format!(r#"asm("{name}.rn.ftz.f32 {operands};" : "=f"({result}) : {inputs})"#))
 }
 
+/// NVIDIA's compiler would find a dot product in the spelt-out sum, and lose a shift of its operand.
+pub(super) fn dot_product_in_ptx(signed: [bool; 2], result: &str, args: &[String]) -> Code {
+    let [first, second] = signed.map(|signed| if signed { "s32" } else { "u32" });
+    let (a, b) = (&args[0], &args[1]);
+    Code::Statement(format!(
+        r#"asm("dp4a.{first}.{second} %0, %1, %2, 0;" : "=r"({result}) : "r"({a}), "r"({b}))"#
+    ))
+}
+
 impl Emitter<'_> {
     pub(super) fn binary(&self, op: Binary, ty: Type, result: &str, a: &str, b: &str) -> Code {
         let (signed_a, signed_b) = (signed(ty, a), signed(ty, b));

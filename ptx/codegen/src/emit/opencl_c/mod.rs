@@ -206,6 +206,10 @@ impl Emitter<'_> {
             Op::Flushing(op) if self.inline_ptx => {
                 return Ok(arithmetic::flushing_in_ptx(op, &result, &args));
             }
+            Op::DotProduct { first_signed, second_signed } if self.inline_ptx => {
+                let signed = [first_signed, second_signed];
+                return Ok(arithmetic::dot_product_in_ptx(signed, &result, &args));
+            }
             Op::BuildVector => format!("({})({})", type_name(ty), args.join(", ")),
             Op::ExtractElement(lane) => format!("{}.s{lane:x}", args[0]),
             Op::PtrAdd => format!("(global uchar *){} + (long){}", args[0], args[1]),
