@@ -110,11 +110,15 @@ class Torch(Application):
         "flash-attention",
     ]
 
+    from_conda: ClassVar = ["pytorch=2.10.0=cuda129_mkl_py313*", "pip"]
+    from_pypi: ClassVar = ["transformers", "expecttest", "pytest", "hypothesis", "scipy"]
+
     def packages(self) -> list[str]:
-        return ["pytorch=2.10.0=cuda129_mkl_py313*"]
+        return [*self.from_conda, *self.from_pypi]
 
     def install(self) -> None:
-        install.conda(self.home / "env", self.packages(), cuda="12.9")
+        install.conda(self.home / "env", self.from_conda, cuda="12.9")
+        install.call(self.python(), "-m", "pip", "install", *self.from_pypi)
 
     def python(self) -> Path:
         return self.home / "env/bin/python"

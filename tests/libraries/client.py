@@ -24,6 +24,9 @@ SONAMES = {
     "cublas_lt": "libcublasLt.so.13",
     "cufft": "libcufft.so.12",
     "curand": "libcurand.so.10",
+    "cudnn": "libcudnn.so.9",
+    "cusolver": "libcusolver.so.12",
+    "cusparse": "libcusparse.so.12",
     "nccl": "libnccl.so.2",
 }
 ROW = re.compile(r"^    (\w+) \w+ \((.*)\) -> ", re.MULTILINE)

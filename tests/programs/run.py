@@ -28,6 +28,9 @@ SONAMES = {
     "-lcublasLt": "libcublasLt.so.13",
     "-lcufft": "libcufft.so.12",
     "-lcurand": "libcurand.so.10",
+    "-lcudnn": "libcudnn.so.9",
+    "-lcusolver": "libcusolver.so.12",
+    "-lcusparse": "libcusparse.so.12",
     "-lnccl": "libnccl.so.2",
 }
 TRACER = "libzluda_dump.so"

@@ -9,6 +9,7 @@ mod files;
 mod forwarders;
 mod fuzz;
 mod hardware;
+#[allow(dead_code, reason = "the product uses the rest")]
 #[path = "../../ext/src/libraries/names.rs"]
 mod library_names;
 mod measure;

@@ -9,6 +9,9 @@ static ALL: &[(&Library, &Functions)] = &[
     (&libs_blas::lt::LIBRARY, &libs_blas::lt::FUNCTIONS),
     (&libs_fft::LIBRARY, &libs_fft::FUNCTIONS),
     (&libs_rand::LIBRARY, &libs_rand::FUNCTIONS),
+    (&libs_dnn::LIBRARY, &libs_dnn::FUNCTIONS),
+    (&libs_solver::LIBRARY, &libs_solver::FUNCTIONS),
+    (&libs_sparse::LIBRARY, &libs_sparse::FUNCTIONS),
     (&libs_nccl::LIBRARY, &libs_nccl::FUNCTIONS),
 ];
 

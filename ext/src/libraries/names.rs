@@ -15,11 +15,14 @@ const fn library(title: &'static str, stem: &'static str, majors: &'static [u32]
     Library { title, stem, majors, has_symbol_versions: true }
 }
 
-pub const LIBRARIES: [Library; 5] = [
+pub const LIBRARIES: [Library; 8] = [
     library("cuBLAS", "cublas", &[13, 12, 11]),
     library("cuBLASLt", "cublasLt", &[13, 12, 11]),
     library("cuFFT", "cufft", &[12, 11, 10]),
     library("cuRAND", "curand", &[10]),
+    library("cuDNN", "cudnn", &[9]),
+    library("cuSOLVER", "cusolver", &[12, 11]),
+    library("cuSPARSE", "cusparse", &[12, 11]),
     Library { has_symbol_versions: false, ..library("NCCL", "nccl", &[2]) },
 ];
 

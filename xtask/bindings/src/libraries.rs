@@ -23,7 +23,7 @@ pub struct Library {
     typed: Option<&'static str>,
 }
 
-pub const LIBRARIES: [Library; 5] = [
+pub const LIBRARIES: [Library; 8] = [
     Library {
         stem: "cublas",
         folder: "blas",
@@ -59,6 +59,30 @@ pub const LIBRARIES: [Library; 5] = [
         typed: None,
     },
     Library {
+        stem: "cudnn",
+        folder: "dnn",
+        headers: &["cudnn.h"],
+        names: "cudnn.*|CUDNN_.*",
+        status: "cudnnStatus_t",
+        typed: None,
+    },
+    Library {
+        stem: "cusolver",
+        folder: "solver",
+        headers: &["cusolverDn.h"],
+        names: "cusolver.*|CUSOLVER_.*",
+        status: "cusolverStatus_t",
+        typed: Some("^cusolverDn[SDCZ]([a-z].*)$"),
+    },
+    Library {
+        stem: "cusparse",
+        folder: "sparse",
+        headers: &["cusparse.h"],
+        names: "cusparse.*|CUSPARSE_.*",
+        status: "cusparseStatus_t",
+        typed: Some("^cusparse[SDCZ]([a-z].*)$"),
+    },
+    Library {
         stem: "nccl",
         folder: "nccl",
         headers: &["nccl.h"],
@@ -73,7 +97,8 @@ const SHARED_TYPES: &str = "__half.*|__nv_bfloat16.*|float2|double2|cu(Float|Dou
                             cudaStream_t|cudaDataType.*|libraryPropertyType.*|FILE|_IO_.*|__off.*";
 
 /// Words that only look like a letter for a type, and a family after it.
-const UNTYPED: &str = "^cu[a-zA-Z]*?(Set|Create|Destroy|Copy|Dot|Scal|Swap|Shutdown)";
+const UNTYPED: &str = "^cu[a-zA-Z]*?(Set|Create|Destroy|Copy|Dot|Scal|Swap|Shutdown)|\
+                       ^cusparse(Sp|Dn|Dense|Scatter|Const|(Coo|Csr|Csc)[A-Z2])";
 
 impl Library {
     /// Each file's path in the repository, and its text.

@@ -271,7 +271,7 @@ pub unsafe fn gemm_grouped_batched<I: Copy + Into<i64>>(
             &blas,
             ops,
             [number(ms)?, number(ns)?, number(ks)?],
-            [alphas.add(group), betas.add(group)],
+            [alphas.offset(group), betas.offset(group)],
             operands,
             count,
         )?;

@@ -24,7 +24,7 @@ fn construct(blas: &Blas, is_modified: bool, operands: &[(Pointer, i64, bool)]) 
     }
     let scratch = queue.scratch(ty, 9)?;
     for ((index, place), &(pointer, length, _)) in (0..).zip(&mut places).zip(operands) {
-        *place = scratch.pointer.add(index);
+        *place = scratch.pointer.offset(index);
         // SAFETY: the program promises so many elements on the host.
         unsafe { queue.copy_any(place.address, pointer.address, length * pointer.ty.bytes()) }?;
     }

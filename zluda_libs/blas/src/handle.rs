@@ -44,14 +44,8 @@ impl Blas {
 
     /// Lets work write a result to the device. One that belongs on the host is then waited for.
     pub fn answer(&self, result: Pointer, work: impl FnOnce(Pointer) -> Result) -> Result {
-        require!(!result.is_null());
-        if self.scalars_on_device {
-            return work(result);
-        }
-        let scratch = self.queue.scratch(result.ty, 1)?;
-        work(scratch.pointer)?;
         // SAFETY: the program promises room for the result.
-        unsafe { self.queue.fetch(result.address, scratch.pointer.address, result.ty.bytes()) }
+        unsafe { self.queue.answer(result, self.scalars_on_device, work) }
     }
 }
 

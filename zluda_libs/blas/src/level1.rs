@@ -155,7 +155,7 @@ pub fn rotm(
     }
     let mut entries = [Scalar::ZERO; 5];
     for (index, entry) in (0..).zip(&mut entries) {
-        *entry = blas.scalar(parameters.add(index))?;
+        *entry = blas.scalar(parameters.offset(index))?;
     }
     map(&blas, Map::RotateModified(entries), n, (x, incx), (y, incy))
 }

@@ -38,6 +38,15 @@ impl FromC<usize> for i64 {
     }
 }
 
+/// An argument of any type that the function has no use for, such as a workspace.
+pub struct Unused;
+
+impl<C: Copy> FromC<C> for Unused {
+    unsafe fn from_c(_: C) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
 /// Lets an enumeration with `TryFrom<u32>` be an argument.
 #[macro_export]
 macro_rules! enumeration_from_c {
@@ -85,8 +94,8 @@ impl<T> Out<T> {
 pub unsafe fn slice<'a, T>(pointer: *const T, length: i64) -> Result<&'a [T]> {
     match usize::try_from(length) {
         Ok(0) => Ok(&[]),
-        // SAFETY: the caller's promise.
         Ok(length) if !pointer.is_null() => {
+            // SAFETY: the caller's promise.
             Ok(unsafe { std::slice::from_raw_parts(pointer, length) })
         }
         _ => Err(Error::invalid("an array is null, or has a negative length")),
@@ -123,7 +132,7 @@ impl Pointer {
         self.address == 0
     }
 
-    pub fn add(self, elements: i64) -> Self {
+    pub fn offset(self, elements: i64) -> Self {
         Self { address: self.address.wrapping_add_signed(elements * self.ty.bytes()), ..self }
     }
 }

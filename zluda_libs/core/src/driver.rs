@@ -43,6 +43,8 @@ functions! {
     cuPointerGetAttributes(c_uint, *const CUpointer_attribute, *const *mut c_void, u64);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
+    cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
+    cuMemFreeHost(*mut c_void);
     cuMemPoolCreate(*mut CUmemoryPool, *const CUmemPoolProps);
     cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *const u64);
     cuMemAllocFromPoolAsync(*mut u64, usize, CUmemoryPool, CUstream);

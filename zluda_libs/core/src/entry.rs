@@ -1,5 +1,7 @@
 //! Expands a library's table into its exported symbols.
 
+use std::borrow::Cow;
+use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,6 +11,15 @@ pub use ext::libraries::Support;
 
 use crate::log::{self, Level};
 use crate::{Error, Kind, Result};
+
+thread_local! {
+    static LAST_ERROR: RefCell<Cow<'static, str>> = const { RefCell::new(Cow::Borrowed("")) };
+}
+
+/// Why this thread's last failed call failed. Asking clears it.
+pub fn take_last_error() -> Cow<'static, str> {
+    LAST_ERROR.try_with(RefCell::take).unwrap_or_default()
+}
 
 pub struct Library {
     pub title: &'static CStr,
@@ -44,6 +55,7 @@ impl Library {
             let name = self.status_name(status).unwrap_or_default().to_string_lossy();
             format!("{symbol} returns {name}: {}", error.message)
         });
+        _ = LAST_ERROR.try_with(|last| last.replace(error.message));
         status
     }
 
@@ -103,6 +115,19 @@ pub trait Outcome<R> {
 impl Outcome<u32> for Result {
     fn deliver(self, _: &mut Option<u32>) -> Result {
         self
+    }
+}
+
+impl Outcome<u32> for u32 {
+    fn deliver(self, value: &mut Option<u32>) -> Result {
+        *value = Some(self);
+        Ok(())
+    }
+}
+
+impl Outcome<()> for () {
+    fn deliver(self, _: &mut Option<()>) -> Result {
+        Ok(())
     }
 }
 

@@ -218,6 +218,26 @@ impl Queue {
         self.wait()
     }
 
+    /// Lets work write one value to the device. If it belongs on the host, it is then waited for.
+    ///
+    /// # Safety
+    /// A result on the host is null, or valid for one write.
+    pub unsafe fn answer(
+        &self,
+        result: Pointer,
+        is_on_device: bool,
+        work: impl FnOnce(Pointer) -> Result,
+    ) -> Result {
+        crate::require!(!result.is_null());
+        if is_on_device {
+            return work(result);
+        }
+        let scratch = self.scratch(result.ty, 1)?;
+        work(scratch.pointer)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.fetch(result.address, scratch.pointer.address, result.ty.bytes()) }
+    }
+
     /// Memory for the work that is queued while the result lasts.
     pub fn scratch(&self, ty: Type, elements: i64) -> Result<Scratch<'_>> {
         let too_much = || Error::new(Kind::OutOfMemory, "the temporary memory would be too large");
@@ -289,9 +309,10 @@ impl Drop for Scratch<'_> {
                 self.queue.workspace.set((start, room + taken));
             }
             Some(_) => {}
-            // SAFETY: the block is ours. Only a failed context refuses it, and the program hears of that.
             None => {
-                _ = unsafe { cuda!(cuMemFreeAsync(self.pointer.address, self.queue.stream.raw())) }
+                let (address, stream) = (self.pointer.address, self.queue.stream.raw());
+                // SAFETY: the block is ours. Only a failed context refuses it, and the program hears of that.
+                _ = unsafe { cuda!(cuMemFreeAsync(address, stream)) };
             }
         }
     }

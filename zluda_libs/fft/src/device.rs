@@ -20,6 +20,8 @@ static STOCKHAM: Source =
 static MOVE: Source = Source { name: "fft_move", parts: &[LINES_HEADER, include_str!("move.cl")] };
 
 const LOCAL_BYTES: i64 = 32 << 10;
+/// Larger copies would outgrow what the pool keeps, and be allocated at every call.
+const LARGEST_COPY_BYTES: i64 = 64 << 20;
 const ODD_RADICES: [i64; 7] = [19, 17, 13, 11, 7, 5, 3];
 /// As in `lines.cl`.
 const MAX_LOOPS: usize = 6;
@@ -221,8 +223,23 @@ fn chirp_spectrum<'a>(queue: &'a Queue, pass: &Pass, padded: i64) -> Result<Scra
     Ok(spectrum)
 }
 
+/// Divides the outermost loop that has more than one turn.
+fn halves(pass: &Pass) -> Option<[Pass; 2]> {
+    let at = pass.loops.iter().rposition(|it| it.count > 1)?;
+    let (Loop { count, from, to }, [mut first, mut second]) =
+        (pass.loops[at], [(); 2].map(|()| pass.clone()));
+    (first.loops[at].count, second.loops[at].count) = (count / 2, count - count / 2);
+    second.from.pointer = pass.from.pointer.offset(count / 2 * from);
+    second.to.pointer = pass.to.pointer.offset(count / 2 * to);
+    Some([first, second])
+}
+
 /// For long lines that are real, or need Bluestein's algorithm.
 fn in_dense_copy(queue: &Queue, pass: &Pass, padded: i64, spectrum: Option<Pointer>) -> Result {
+    let bytes = padded * pass.lines() * compute_type(pass).bytes();
+    if let Some(halves) = (bytes > LARGEST_COPY_BYTES).then(|| halves(pass)).flatten() {
+        return halves.iter().try_for_each(|half| in_dense_copy(queue, half, padded, spectrum));
+    }
     let copy = queue.scratch(compute_type(pass), padded * pass.lines())?;
     let ([to_copy, from_copy], lines) =
         (loops_through_copy(pass, padded), complex_lines(copy.pointer, 1));

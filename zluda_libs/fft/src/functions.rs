@@ -81,8 +81,8 @@ unsafe fn many<I: Copy + Into<i64>>(
     batch: i64,
 ) -> Result<Plan> {
     require!((1..=MAX_RANK).contains(&rank));
-    // SAFETY: the caller's promise.
     let read = |array| {
+        // SAFETY: the caller's promise.
         unsafe { slice::<I>(array, rank) }.map(|it| it.iter().map(|&size| size.into()).collect())
     };
     let [from, to] = layouts.map(|(sizes, stride, distance)| {

@@ -109,7 +109,7 @@ impl Transforms {
 #[inline(always)]
 fn visit<E>(lines: &Lines, starts: &[i64], length: usize, mut each: impl FnMut(*mut E, usize)) {
     let at = |start: i64| {
-        ptr::with_exposed_provenance_mut::<E>(lines.pointer.add(start).address as usize)
+        ptr::with_exposed_provenance_mut::<E>(lines.pointer.offset(start).address as usize)
     };
     if lines.step == 1 {
         for (line, &start) in starts.iter().enumerate() {
@@ -146,7 +146,7 @@ unsafe fn run<T: FftNum, S: Part<T>>(
     if let (Transform::Complex(fft), true) = (transform, is_direct) {
         for line in first..end {
             let [from, to] = pass.offsets(line as i64);
-            let [from, to] = [pass.from.pointer.add(from), pass.to.pointer.add(to)]
+            let [from, to] = [pass.from.pointer.offset(from), pass.to.pointer.offset(to)]
                 .map(|it| it.address as *mut Complex<T>);
             // SAFETY: the caller's promise. `S` is `T`, since their sizes are equal.
             unsafe {

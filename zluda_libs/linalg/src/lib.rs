@@ -2,6 +2,7 @@
 
 pub mod elementwise;
 pub mod factor;
+pub mod host;
 mod matrix;
 mod product;
 pub mod reduce;

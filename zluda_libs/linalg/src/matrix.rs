@@ -87,6 +87,10 @@ impl Matrix {
         Self::strided(pointer, [rows, columns], [1, rows]).batched(rows * columns)
     }
 
+    pub fn row_major(pointer: Pointer, rows: i64, columns: i64) -> Self {
+        Self::dense(pointer, columns, rows).transposed()
+    }
+
     /// A column. With a negative increment it starts at the highest address, as in BLAS.
     pub fn vector(pointer: Pointer, length: i64, increment: i64) -> Self {
         let offset = if increment < 0 { (1 - length).min(0).wrapping_mul(increment) } else { 0 };
@@ -158,7 +162,7 @@ impl Matrix {
         let reaches = axes.map(|(length, stride)| (length - 1).saturating_mul(stride));
         let lowest = reaches.iter().fold(self.offset, |sum, &it| sum.saturating_add(it.min(0)));
         let length = reaches.iter().fold(1, |sum: i64, it| sum.saturating_add(it.saturating_abs()));
-        queue.check_array(what, self.pointer.add(lowest), length)
+        queue.check_array(what, self.pointer.offset(lowest), length)
     }
 }
 

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use super::{State, power};
 
 const WEYL_STEP: u32 = 362_437;
+/// Between lanes that have seeds of their own.
+const SEED_STEP: u64 = 3_133_713;
 
 type Words = [u32; 5];
 /// The image of each bit.
@@ -52,7 +54,7 @@ pub fn states(seed: u64, lanes: u64, steps: u64, ahead: u64, has_own_seeds: bool
     let state = |lane: u64| {
         let (words, counter) = next;
         next = if has_own_seeds {
-            start(seed.wrapping_add(lane + 1))
+            start(seed.wrapping_add((lane + 1) * SEED_STEP))
         } else {
             (apply(&NEXT_LANE, words), counter)
         };
