@@ -8,11 +8,6 @@ from client import Bench
 from pytest_client import PytestClient
 from results import Exclusion
 
-LIBRARY = Exclusion(
-    "needs cuBLAS, cuFFT, cuSOLVER, cuSPARSE, cuDNN or NCCL",
-    r"(?i)(ImportError|NotFoundError|No such file|libs import)"
-    r".*(cublas|cufft|cusolver|cusparse|cudnn|nccl)",
-)
 IPC = Exclusion("needs IPC", r"test_ipc|cuIpc|[cC]udaIpc")
 SEVERAL_GPUS = Exclusion("needs several GPUs", r"cudaErrorInvalidDevice: invalid device ordinal")
 MACHINE_CODE = Exclusion("looks at machine code", r"nvdisasm|cuobjdump")
@@ -36,7 +31,7 @@ class CuPy(PytestClient):
     name = "cupy"
     goal = 97
     sample = 1500
-    exclusions = (LIBRARY, IPC, SEVERAL_GPUS)
+    exclusions = (IPC, SEVERAL_GPUS)
     source = "cupy==14.2.0"
 
     def packages(self) -> list[str]:

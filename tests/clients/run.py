@@ -14,18 +14,20 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from threading import Lock
 
-from applications import Gromacs, Llama, OpenMM, Torch, XGBoost
+from applications import CTranslate2, Faiss, Gromacs, Llama, OpenMM, XGBoost
 from client import Bench, Client, running, stop
 from hashcat import Hashcat
 from install import SetupError
 from libgomp import Libgomp
 from python_clients import CuPy, Numba, PyCuda, Triton, Warp
+from pytorch import Kernels, Models, Torch
 from results import Journal, Score, table
 from torture import Torture
 
 SUITES: list[type[Client]] = [Numba, CuPy, PyCuda, Triton, Libgomp, Torture, Warp, Hashcat]
-APPLICATIONS: list[type[Client]] = [OpenMM, XGBoost, Gromacs, Llama, Torch]
-CLIENTS = {kind.name: kind for kind in SUITES + APPLICATIONS}
+APPLICATIONS: list[type[Client]] = [OpenMM, XGBoost, Gromacs, Llama, Faiss, CTranslate2]
+PYTORCH: list[type[Client]] = [Torch, Kernels, Models]
+CLIENTS = {kind.name: kind for kind in SUITES + APPLICATIONS + PYTORCH}
 TARGET = Path(__file__).absolute().parents[2] / "target"
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -24,3 +24,8 @@ def handle(cublas):
     handle = cublas.create("Create")
     yield handle
     cublas.Destroy(handle)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "ours: what NVIDIA's library need not do")
+    config.addinivalue_line("markers", "large: too slow for the emulator")

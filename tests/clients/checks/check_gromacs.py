@@ -14,7 +14,7 @@ water
 [ molecules ]
 """
 COULOMB = {"reaction-field": "Reaction-Field", "pme": "PME"}
-DEVICE_WORK = {"reaction-field": [], "pme": ["-pme", "gpu", "-pmefft", "cpu"]}
+DEVICE_WORK = {"reaction-field": [], "pme": ["-pme", "gpu"]}
 
 
 def main(case: str, home: Path) -> None:

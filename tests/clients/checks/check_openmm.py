@@ -10,7 +10,7 @@ from openmm import app, unit
 
 TOLERANCE = 1e-4
 # OpenMM uses a neighbour list from 3,000 atoms on.
-BOX_NANOMETRES = {"water-without-list": 3.0, "water-with-list": 3.2, "amoeba": 1.2}
+BOX_NANOMETRES = {"water-without-list": 3.0, "water-with-list": 3.2, "pme": 3.0, "amoeba": 1.2}
 STEPS = 20
 
 
@@ -43,7 +43,8 @@ def main(case: str) -> None:
     if case == "amoeba":
         system = app.ForceField("amoeba2018.xml").createSystem(box.topology)
     else:
-        system = water.createSystem(box.topology, nonbondedMethod=app.CutoffPeriodic)
+        method = app.PME if case == "pme" else app.CutoffPeriodic
+        system = water.createSystem(box.topology, nonbondedMethod=method)
     ours = context(system, box.positions, "CUDA")
     expected = forces(context(system, box.positions, "Reference"))
     error = np.linalg.norm(forces(ours) - expected) / np.linalg.norm(expected)
