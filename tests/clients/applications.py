@@ -72,7 +72,9 @@ class Gromacs(Application):
 
 class Llama(Application):
     name = "llama"
-    cases: ClassVar = [f"{kind}/{it}" for kind in ("f16", "Q8_0", "Q4_0") for it in ("plain", "flash")]
+    cases: ClassVar = [
+        f"{kind}/{it}" for kind in ("f16", "Q8_0", "Q4_0") for it in ("plain", "flash")
+    ]
     cases += ["Q8_0/long-prompt"]
     package = "llama.cpp=7700=cuda130*"
     gguf = "gguf==0.19.0"

@@ -43,7 +43,11 @@ PRODUCTS = [
     ("TN", 128, 128, 64, 48),
     ("NN", 17, 17, 17, 4096),
 ]
-VECTOR_PRODUCTS = [(op, m, n) for op in "NT" for m, n in [(4096, 4096), (768, 3072), (1001, 999), (65536, 64), (64, 65536)]]
+VECTOR_PRODUCTS = [
+    (op, m, n)
+    for op in "NT"
+    for m, n in [(4096, 4096), (768, 3072), (1001, 999), (65536, 64), (64, 65536)]
+]
 # The sizes of a transform and of the batch, and whether it starts from real numbers.
 TRANSFORMS = [
     ((64,), 16384, False),
@@ -80,7 +84,11 @@ def products(letter: str, shapes: list[tuple[str, int, int, int, int]]) -> Itera
         arguments = *(op == "T" for op in ops), m, n, k, one, *left, *right, zero, *result, count
         views = [it if op == "N" else it.swapaxes(1, 2) for it, op in zip((a, b), ops, strict=True)]
         ours = partial(getattr(cublas, f"{letter}gemmStridedBatched"), handle, *arguments)
-        yield f"{letter}gemm {ops} {m}x{n}x{k} x{count}", ours, partial(np.matmul, *views[::-1], out=c)
+        yield (
+            f"{letter}gemm {ops} {m}x{n}x{k} x{count}",
+            ours,
+            partial(np.matmul, *views[::-1], out=c),
+        )
 
 
 def vector_products(letter: str) -> Iterator[Case]:
@@ -106,7 +114,7 @@ def transforms(scale: int) -> Iterator[Case]:
     for shape, count, is_real in TRANSFORMS:
         x = random((count * scale, *shape), np.float32 if is_real else np.complex64)
         kind = 0x2A if is_real else 0x29
-        plan = cufft.create("PlanMany", len(shape), np.int32(shape), 0, 1, 0, 0, 1, 0, kind, len(x))
+        plan = cufft.create("PlanMany", len(shape), np.array(shape, np.int32), 0, 1, 0, 0, 1, 0, kind, len(x))
         ours = partial(cufft.XtExec, plan, Device(x), Device(x.astype(np.complex64)), -1)
         name = f"{'real ' * is_real}{'x'.join(map(str, shape))} x{len(x)}"
         yield name, ours, partial(scipy_transform, x)
@@ -147,7 +155,7 @@ def seconds(work: Work, repeats: int = 1) -> float:
 
 def first_call(what: str) -> float:
     """From a context that is ready to the end of the first kernel, or of the first product."""
-    memory, one = Device(np.zeros((3, 64, 64), np.float32)), np.float32([1])
+    memory, one = Device(np.zeros((3, 64, 64), np.float32)), np.ones(1, np.float32)
     cublas = Library("cublas", "cublas")
     start = time.perf_counter()
     if what == "kernel":
@@ -173,7 +181,9 @@ def compare(group: str, cases: Iterator[Case], peers: dict[str, float] | None) -
         own = seconds(ours)
         other = peers[name] if peers else seconds(peer)
         ratios.append(other / own)
-        print(f"  {name:32} {own * 1e3:9.3f} ms {other * 1e3:9.3f} ms {ratios[-1]:6.2f}", flush=True)
+        print(
+            f"  {name:32} {own * 1e3:9.3f} ms {other * 1e3:9.3f} ms {ratios[-1]:6.2f}", flush=True
+        )
         # OpenBLAS's threads spin for a while.
         time.sleep(0 if peers else 0.15)
     print(f"{group}: geomean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
@@ -194,9 +204,13 @@ def main() -> None:
     for group, cases in groups(bool(options.nvidia)).items():
         if not options.only or group in options.only:
             settings = {"LIBRARY_DIR": options.nvidia, "LD_LIBRARY_PATH": options.nvidia}
-            compare(group, cases(), options.nvidia and in_new_process("--worker", group, **settings))
+            compare(
+                group, cases(), options.nvidia and in_new_process("--worker", group, **settings)
+            )
     if not options.only or "first" in options.only:
-        kernel, product = (min(in_new_process("--worker", it) for _ in range(6)) for it in ("kernel", "product"))
+        kernel, product = (
+            min(in_new_process("--worker", it) for _ in range(6)) for it in ("kernel", "product")
+        )
         print(f"first product: {product * 1e3:.1f} ms, {product / kernel:.2f} times a first kernel")
 
 

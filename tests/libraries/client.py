@@ -1,7 +1,7 @@
 """Calls the maths libraries through ctypes, with the signatures of their generated tables.
 
-`LIBRARY_DIR` names the folder of the libraries. Without it they are `$DIST/lib`'s. With NVIDIA's own
-there, the tests check their references against those.
+`LIBRARY_DIR` names the folder of the libraries. Without it they are `$DIST/lib`'s. With NVIDIA's
+own there, the tests check their references against those.
 """
 
 from __future__ import annotations

@@ -73,18 +73,26 @@ def convolve(x, w, dy, groups, padding, strides, dilations):
     padded = np.pad(x, [(0, 0), (0, 0), *((it, it) for it in padding)])
     y, dx, dw = np.zeros(dy.shape), np.zeros(padded.shape), np.zeros(w.shape)
     for tap, window in taps(w.shape[2:], strides, dilations, dy.shape[2:]):
-        inputs, above = (it.reshape(len(x), groups, it.shape[1] // groups, -1) for it in (padded[window], dy))
+        inputs, above = (
+            it.reshape(len(x), groups, it.shape[1] // groups, -1) for it in (padded[window], dy)
+        )
         weights = w[tap].reshape(groups, -1, w.shape[1])
         y += (weights @ inputs).reshape(y.shape)
         dx[window] += (weights.swapaxes(1, 2) @ above).reshape(dx[window].shape)
         dw[tap] = (above @ inputs.swapaxes(2, 3)).sum(0).reshape(w.shape[:2])
-    return y, dx[(..., *(slice(it, it + n) for it, n in zip(padding, x.shape[2:], strict=True)))], dw
+    return (
+        y,
+        dx[(..., *(slice(it, it + n) for it, n in zip(padding, x.shape[2:], strict=True)))],
+        dw,
+    )
 
 
 def check_convolution(dnn, draw, dtype, shape, filters, groups, geometry, flip=0, layout=0):
     padding, strides, dilations = (np.int32(it) for it in geometry)
     result = (shape[2:] + 2 * padding - dilations * (np.int32(filters[2:]) - 1) - 1) // strides + 1
-    values = [draw.numbers(it, dtype, 1) for it in (shape, filters, (shape[0], filters[0], *result))]
+    values = [
+        draw.numbers(it, dtype, 1) for it in (shape, filters, (shape[0], filters[0], *result))
+    ]
     order = (..., *[slice(None, None, -1 if flip else 1)] * len(result))
     wanted = convolve(values[0], values[1][order], values[2], groups, padding, strides, dilations)
     arguments = [len(result), padding, strides, dilations, 1 - flip, int(dtype == np.float64)]
@@ -106,10 +114,15 @@ def test_convolution(dnn, draw, dtype):
         size, strides, dilations = draw.generator.integers(1, 4, (3, rank))
         padding = draw.generator.integers(0, 3, rank)
         space = dilations * (size - 1) + [draw.size(70 if rank == 2 else 5) for _ in size]
-        shape, filters = [draw.size(3), groups * draw.size(5), *space], [groups * draw.size(6), 0, *size]
+        shape, filters = (
+            [draw.size(3), groups * draw.size(5), *space],
+            [groups * draw.size(6), 0, *size],
+        )
         filters[1] = shape[1] // groups
         choices = {"flip": draw.integer(0, 1), "layout": draw.integer(0, 1) * (rank == 2)}
-        check_convolution(dnn, draw, dtype, shape, filters, groups, [padding, strides, dilations], **choices)
+        check_convolution(
+            dnn, draw, dtype, shape, filters, groups, [padding, strides, dilations], **choices
+        )
 
 
 @pytest.mark.large
@@ -130,8 +143,15 @@ def test_pooling(dnn, draw, mode):
 
     for _ in range(ROUNDS // 2):
         size, strides = draw.generator.integers(1, 4, (2, 2), np.int32)
-        padding, space, layout = size // 2, size + draw.generator.integers(0, 4, 2), draw.integer(0, 1)
-        result, code = (space + 2 * padding - size) // strides + 1, {"m": 3, "g": 1, "t": 2}[mode[-1]]
+        padding, space, layout = (
+            size // 2,
+            size + draw.generator.integers(0, 4, 2),
+            draw.integer(0, 1),
+        )
+        result, code = (
+            (space + 2 * padding - size) // strides + 1,
+            {"m": 3, "g": 1, "t": 2}[mode[-1]],
+        )
         shapes = [(2, 2, *space), (2, 2, *result)] * 2
         x, y, dx, dy = (Tensor(dnn, draw.generator.normal(size=it), layout=layout) for it in shapes)
         pooling = dnn.describe("Pooling", "NdDescriptor", code, 0, 2, size, padding, strides)
@@ -186,7 +206,22 @@ def test_batch_norm_backward_without_saved_statistics(dnn, draw, axes):
     x, dx, dy = (Tensor(dnn, draw.generator.normal(size=(4, 3, 3, 2))) for _ in range(3))
     scale, *sums = (Tensor(dnn, x.values.sum(axes, keepdims=True)) for _ in range(3))
     mode, results = int(len(axes) > 1), [it.device for it in sums]
-    dnn("BatchNormalizationBackward", mode, ONE, ZERO, ONE, ONE, *x, *dy, *dx, *scale, *results, 0.01, 0, 0)
+    dnn(
+        "BatchNormalizationBackward",
+        mode,
+        ONE,
+        ZERO,
+        ONE,
+        ONE,
+        *x,
+        *dy,
+        *dx,
+        *scale,
+        *results,
+        0.01,
+        0,
+        0,
+    )
     dx.check(slopes(normalise, x.values, dy.values * scale.values), 1e9)
     for result, terms in zip(sums, [dy.values * normalise(x.values), dy.values], strict=True):
         result.check(terms.sum(axes, keepdims=True) + result.values, 100)
@@ -195,11 +230,15 @@ def test_batch_norm_backward_without_saved_statistics(dnn, draw, axes):
 def test_grid_sampling(dnn, draw):
     def sample(x, grid):
         places = (grid + 1) / 2 * (np.array(x.shape[:1:-1]) - 1)
-        across, down = (np.maximum(1 - abs(places[..., k, None] - np.arange(x.shape[3 - k])), 0) for k in (0, 1))
+        across, down = (
+            np.maximum(1 - abs(places[..., k, None] - np.arange(x.shape[3 - k])), 0) for k in (0, 1)
+        )
         return np.einsum("ncij,nhwi,nhwj->nchw", x, down, across)
 
     shapes = [(2, 2, 4, 3), (2, 2, 3, 2), (2, 3, 2, 2)] * 2
-    x, y, grid, dx, dy, grid_gradient = (Tensor(dnn, draw.generator.normal(size=it)) for it in shapes)
+    x, y, grid, dx, dy, grid_gradient = (
+        Tensor(dnn, draw.generator.normal(size=it)) for it in shapes
+    )
     transformer = dnn.describe("SpatialTransformer", "NdDescriptor", 0, 1, 4, np.int32(shapes[1]))
     dnn("SpatialTfSamplerForward", transformer, ONE, *x, grid.device, ZERO, *y)
     y.check(sample(x.values, grid.values), 100)
@@ -228,7 +267,10 @@ def test_ctc_loss(dnn, draw, takes_softmax):
     activations = draw.generator.normal(size=(4, 4, 3))
     inputs = activations if takes_softmax else np.exp(logarithm_of_softmax(activations, 2))
     x, dx = Tensor(dnn, inputs, np.float32), Tensor(dnn, np.zeros(inputs.shape), np.float32)
-    loss, found = dnn.describe("CTCLoss", "DescriptorEx", 0, takes_softmax, 0), Device(np.ones(4, "f4"))
+    loss, found = (
+        dnn.describe("CTCLoss", "DescriptorEx", 0, takes_softmax, 0),
+        Device(np.ones(4, "f4")),
+    )
     targets = [np.int32(it) for it in (np.concatenate(labels), [len(it) for it in labels], lengths)]
     dnn("CTCLoss", *x, *targets, found, *dx, 0, loss, *dnn.work)
     assert_close(found.read(), costs(activations), np.float32, 100)

@@ -27,7 +27,9 @@ def problem(draw, kind, dtype, shape, count):
 
 def make_plan(cufft, shape, count, sides, execution):
     plan = cufft.create("Create")
-    cufft.XtMakePlanMany(plan, len(shape), np.int64(shape), *sides, count, np.zeros(1, np.int64), execution)
+    cufft.XtMakePlanMany(
+        plan, len(shape), np.int64(shape), *sides, count, np.zeros(1, np.int64), execution
+    )
     return plan
 
 
@@ -52,7 +54,10 @@ def test_advanced_layouts(cufft, draw, kind, dtype):
     for _ in range(1 + ROUNDS // 2):
         shape, count = random_shape(draw), draw.integer(1, 5)
         (x, y), types, sign = problem(draw, kind, dtype, shape, count)
-        (source, first), (target, second) = embedded(draw, x, types[0]), embedded(draw, 0 * y, types[1])
+        (source, first), (target, second) = (
+            embedded(draw, x, types[0]),
+            embedded(draw, 0 * y, types[1]),
+        )
         plan = make_plan(cufft, shape, count, [*first, *second], data_type(dtype))
         cufft.XtExec(plan, source, target, sign)
         assert_close(widen(target.device.read()[target.places]), y, dtype, 30)
@@ -64,7 +69,10 @@ def in_place(cufft, draw, kind, dtype, shape, count):
     memory = np.zeros((y if kind == "from real" else x).shape, dtype)
     memory.view(types[0])[..., : x.shape[-1]] = x
     data, sides = Device(memory), [value for it in types for value in (0, 1, 1, data_type(it))]
-    plan, stream = make_plan(cufft, shape, count, sides, data_type(dtype)), made("cuStreamCreate", 1)
+    plan, stream = (
+        make_plan(cufft, shape, count, sides, data_type(dtype)),
+        made("cuStreamCreate", 1),
+    )
     cufft.SetStream(plan, stream)
     with captured(stream) as launch:
         cufft.XtExec(plan, data, data, sign)

@@ -62,7 +62,9 @@ def test_reductions(cublas, handle, draw, letter):
 def test_norm_keeps_its_range(cublas, handle, letter):
     dtype, norm = TYPES[letter], np.zeros(1, TYPES[letter])
     for scale in (np.finfo(dtype).max / 8, np.finfo(dtype).tiny):
-        getattr(cublas, f"{letter}nrm2")(handle, 2, Device(np.array([3, 4], dtype) * scale), 1, norm)
+        getattr(cublas, f"{letter}nrm2")(
+            handle, 2, Device(np.array([3, 4], dtype) * scale), 1, norm
+        )
         assert norm[0] / scale == pytest.approx(5, rel=1e-6)
 
 

@@ -52,7 +52,9 @@ def test_general(cublas, handle, draw, letter):
             getattr(cublas, f"{letter}gemvBatched")(handle, op, m, n, alpha, *operands, count)
         else:
             operands = a, a.ld, a.stride, x, 1, x.stride, beta, y, 1, y.stride
-            getattr(cublas, f"{letter}gemvStridedBatched")(handle, op, m, n, alpha, *operands, count)
+            getattr(cublas, f"{letter}gemvStridedBatched")(
+                handle, op, m, n, alpha, *operands, count
+            )
         y.check(alpha * after(op, a.values) @ x.values + beta * y.values, 0)
 
 
@@ -64,7 +66,9 @@ def test_general_update(cublas, handle, draw, letter):
         a, x, y = draw.matrix((m, n), dtype), draw.vector(m, dtype), draw.vector(n, dtype)
         suffix = draw.choice("uc") * (letter in "CZ")
         getattr(cublas, f"{letter}ger{suffix}")(handle, m, n, alpha, x, x.step, y, y.step, a, a.ld)
-        a.check(a.values + alpha * np.outer(x.values, y.values.conj() if suffix == "c" else y.values), 0)
+        a.check(
+            a.values + alpha * np.outer(x.values, y.values.conj() if suffix == "c" else y.values), 0
+        )
 
 
 def symmetric_names(letter):
@@ -80,16 +84,24 @@ def test_symmetric(cublas, handle, draw, letter):
         n, uplo, is_hermitian = draw.size(90), draw.integer(0, 1), name[0] == "h"
         alpha, beta, values = draw.scalar(dtype), draw.scalar(dtype), draw.numbers((n, n), dtype)
         a, mask, sizes, matrix = triangle(draw, values, dtype, storage, uplo)
-        x, y, whole = draw.vector(n, dtype), draw.vector(n, dtype), mirrored(values, mask, is_hermitian)
+        x, y, whole = (
+            draw.vector(n, dtype),
+            draw.vector(n, dtype),
+            mirrored(values, mask, is_hermitian),
+        )
         if storage != "band":
             real = draw.choice([1, -2]) * np.ones(1, real_type(dtype) if is_hermitian else dtype)
             getattr(cublas, f"{letter}{name}r")(handle, uplo, n, real, x, x.step, *matrix)
-            getattr(cublas, f"{letter}{name}r2")(handle, uplo, n, alpha, x, x.step, y, y.step, *matrix)
+            getattr(cublas, f"{letter}{name}r2")(
+                handle, uplo, n, alpha, x, x.step, y, y.step, *matrix
+            )
             u, v, prime = x.values[:, None], y.values[:, None], 2 if is_hermitian else 1
             whole = whole + real * u @ after(prime, u) + alpha * u @ after(prime, v)
             whole = whole + after(prime, alpha * u @ after(prime, v))
             a.check(whole[mask], 0)
-        getattr(cublas, f"{letter}{name}mv")(handle, uplo, *sizes, alpha, *matrix, x, x.step, beta, y, y.step)
+        getattr(cublas, f"{letter}{name}mv")(
+            handle, uplo, *sizes, alpha, *matrix, x, x.step, beta, y, y.step
+        )
         y.check(alpha * whole @ x.values + beta * y.values, 0)
 
 

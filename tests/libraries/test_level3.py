@@ -37,9 +37,19 @@ def test_products(cublas, handle, draw, letter):
         cublas.SetPointerMode(handle, on_device := draw.integer(0, 1))
         if on_device:
             factors = Device(alpha), Device(beta)
-        forms = {"Batched": lambda it: (it.pointers, it.ld), "StridedBatched": lambda it: (it, it.ld, it.stride)}
+        forms = {
+            "Batched": lambda it: (it.pointers, it.ld),
+            "StridedBatched": lambda it: (it, it.ld, it.stride),
+        }
         passed = forms.get(form, lambda it: (it, it.ld))
-        arguments = factors[0], *passed(a), *passed(b), factors[1], *passed(c), *[count][: count > 1]
+        arguments = (
+            factors[0],
+            *passed(a),
+            *passed(b),
+            factors[1],
+            *passed(c),
+            *[count][: count > 1],
+        )
         getattr(cublas, f"{letter}gemm{form}")(handle, *ops, *shape, *arguments)
         c.check(alpha * product + beta * c.values, 0)
 
@@ -62,7 +72,9 @@ def test_mixed_products(cublas, handle, draw, source, target, scale, compute):
         ops, a, b, c, product = operands(draw, [source, target], shape, 2, unit)
         alpha, beta = narrow([1], scale), narrow([draw.integer(0, 1)], scale)
         a, b, passed = ((it, data_type(it.dtype), it.ld, it.stride) for it in (a, b, c))
-        cublas.GemmStridedBatchedEx(handle, *ops, *shape, alpha, *a, *b, beta, *passed, 2, compute, -1)
+        cublas.GemmStridedBatchedEx(
+            handle, *ops, *shape, alpha, *a, *b, beta, *passed, 2, compute, -1
+        )
         c.check(widen(narrow(product + beta * c.values, target)), 0)
 
 
@@ -107,7 +119,9 @@ def test_symmetric(cublas, handle, draw, letter):
         m, n, side, uplo = draw.size(), draw.size(), draw.integer(0, 1), draw.integer(0, 1)
         alpha, beta, order = draw.scalar(dtype), draw.scalar(dtype), n if side else m
         a, b, c = (draw.matrix(shape, dtype) for shape in [(order, order), (m, n), (m, n)])
-        getattr(cublas, f"{letter}{name}mm")(handle, side, uplo, m, n, alpha, a, a.ld, b, b.ld, beta, c, c.ld)
+        getattr(cublas, f"{letter}{name}mm")(
+            handle, side, uplo, m, n, alpha, a, a.ld, b, b.ld, beta, c, c.ld
+        )
         whole = half(a.values, uplo) + after(prime, half(a.values, uplo))
         np.fill_diagonal(whole, whole.diagonal() / 2)
         c.check(alpha * (b.values @ whole if side else whole @ b.values) + beta * c.values, 0)
@@ -123,9 +137,15 @@ def test_rank_updates(cublas, handle, draw, letter):
         alpha, beta = draw.scalar(scale if form == "rk" else dtype), draw.scalar(scale)
         start = draw.numbers((n, n), dtype)
         np.fill_diagonal(start, start.diagonal().real)
-        a, b, c = draw.matrix((n, k), dtype, op), draw.matrix((n, k), dtype, op), draw.store(start, dtype)
+        a, b, c = (
+            draw.matrix((n, k), dtype, op),
+            draw.matrix((n, k), dtype, op),
+            draw.store(start, dtype),
+        )
         second = () if form == "rk" else (b, b.ld)
-        getattr(cublas, f"{letter}{name}{form}")(handle, uplo, op, n, k, alpha, a, a.ld, *second, beta, c, c.ld)
+        getattr(cublas, f"{letter}{name}{form}")(
+            handle, uplo, op, n, k, alpha, a, a.ld, *second, beta, c, c.ld
+        )
         update = alpha * after(op, a.values) @ after(prime, after(op, (b if second else a).values))
         want = update + (form == "r2k") * after(prime, update) + beta * start
         if prime == 2:
@@ -139,7 +159,10 @@ def test_triangular(cublas, handle, draw, letter):
     for m, n in [*([draw.size(), draw.size()] for _ in range(ROUNDS)), [20, 600]]:
         modes = side, uplo, op, unit = [draw.integer(0, most) for most in (1, 1, 2, 1)]
         order, alpha = n if side else m, narrow([draw.choice([1, -2])], dtype)
-        a, b = draw.store(draw.dominant((2, order, order), dtype), dtype), draw.matrix((2, m, n), dtype)
+        a, b = (
+            draw.store(draw.dominant((2, order, order), dtype), dtype),
+            draw.matrix((2, m, n), dtype),
+        )
         triangle = half(a.values, uplo)
         if unit:
             triangle[:, range(order), range(order)] = 1
@@ -150,7 +173,9 @@ def test_triangular(cublas, handle, draw, letter):
         getattr(cublas, f"{letter}trsm")(handle, *modes, m, n, 1 / alpha, a, a.ld, c, c.ld)
         c.check([b.values[0], c.values[1]], 30)
         c = draw.store(products, dtype)
-        getattr(cublas, f"{letter}trsmBatched")(handle, *modes, m, n, 1 / alpha, a.pointers, a.ld, c.pointers, c.ld, 2)
+        getattr(cublas, f"{letter}trsmBatched")(
+            handle, *modes, m, n, 1 / alpha, a.pointers, a.ld, c.pointers, c.ld, 2
+        )
         c.check(b.values, 30)
 
 
@@ -158,10 +183,16 @@ def test_triangular(cublas, handle, draw, letter):
 def test_sums_and_diagonals(cublas, handle, draw, letter):
     dtype = TYPES[letter]
     for _ in range(ROUNDS):
-        shape, ops, side = (draw.size(), draw.size()), [draw.integer(0, 2) for _ in "ab"], draw.integer(0, 1)
+        shape, ops, side = (
+            (draw.size(), draw.size()),
+            [draw.integer(0, 2) for _ in "ab"],
+            draw.integer(0, 1),
+        )
         a, b, c = (draw.matrix(shape, dtype, op) for op in [*ops, 0])
         alpha, beta, x = draw.scalar(dtype), draw.scalar(dtype), draw.vector(shape[side], dtype)
-        getattr(cublas, f"{letter}geam")(handle, *ops, *shape, alpha, a, a.ld, beta, b, b.ld, c, c.ld)
+        getattr(cublas, f"{letter}geam")(
+            handle, *ops, *shape, alpha, a, a.ld, beta, b, b.ld, c, c.ld
+        )
         getattr(cublas, f"{letter}dgmm")(handle, side, *shape, c, c.ld, x, x.step, c, c.ld)
         total = alpha * after(ops[0], a.values) + beta * after(ops[1], b.values)
         c.check(total * (x.values if side else x.values[:, None]), 0)

@@ -5,7 +5,15 @@ from operands import ROUNDS, after, assert_close
 
 RELU, BIAS, GELU, AUXILIARY = 2, 4, 32, 128
 DRELU_BGRAD, DGELU_BGRAD, BGRADA, BGRADB = 152, 208, 256, 512
-MODE, TRANSA, TRANSB, EPILOGUE, BIAS_POINTER, AUXILIARY_POINTER, AUXILIARY_LD = 2, 3, 4, 7, 8, 11, 12
+MODE, TRANSA, TRANSB, EPILOGUE, BIAS_POINTER, AUXILIARY_POINTER, AUXILIARY_LD = (
+    2,
+    3,
+    4,
+    7,
+    8,
+    11,
+    12,
+)
 ORDER, ROW_MAJOR = 1, 1
 
 
@@ -45,7 +53,20 @@ class Product:
         self.set(EPILOGUE, np.int32([epilogue]))
         a, b, c, d = ((it, layout(self.lt, it)) for it in (self.a, self.b, self.c, self.d))
         workspace, alpha = Device(np.zeros(1 << 20, np.int8)), alpha or np.float32([0.125])
-        self.lt.Matmul(self.handle, self.descriptor, alpha, *a, *b, np.float32([1]), *c, *d, 0, workspace, 1 << 20, 0)
+        self.lt.Matmul(
+            self.handle,
+            self.descriptor,
+            alpha,
+            *a,
+            *b,
+            np.float32([1]),
+            *c,
+            *d,
+            0,
+            workspace,
+            1 << 20,
+            0,
+        )
         return self.d.read()
 
 
@@ -77,7 +98,9 @@ def test_activations_and_their_gradients(lt, handle, draw, dtype, activation):
     else:
         assert_close(widen(kept.read()).T[: it.m], before, dtype, 1)
         slope = (gelu(before + 1e-6) - gelu(before - 1e-6)) / 2e-6
-    assert_close(it.run(DRELU_BGRAD if activation == RELU else DGELU_BGRAD), it.plain * slope, loose, 4)
+    assert_close(
+        it.run(DRELU_BGRAD if activation == RELU else DGELU_BGRAD), it.plain * slope, loose, 4
+    )
     assert_close(widen(bias.read()), (it.plain * slope).sum(1), loose, 8)
 
 
@@ -95,7 +118,9 @@ def test_a_factor_for_each_row(lt, handle, draw):
     it = Product(lt, handle, draw, np.float16, [1, 0])
     alphas = Device(np.float32(draw.numbers((it.m,), np.float32)))
     it.set(MODE, np.int32([4]))
-    assert_close(it.run(1, alphas), alphas.like[:, None] * (it.left @ it.right) + it.c.values, np.float16, 1)
+    assert_close(
+        it.run(1, alphas), alphas.like[:, None] * (it.left @ it.right) + it.c.values, np.float16, 1
+    )
 
 
 def test_transforms(lt, handle, draw):
@@ -106,8 +131,12 @@ def test_transforms(lt, handle, draw):
         a, b, c = (draw.matrix(shape, *it) for it in zip(types, stored, strict=True))
         descriptor = lt.create("MatrixTransformDescCreate", 0)
         lt.MatrixTransformDescSetAttribute(descriptor, 2, np.int32([op]), 4)
-        first, second, third = ((it, layout(lt, it, order)) for it, order in zip((a, b, c), orders, strict=True))
-        lt.MatrixTransform(handle, descriptor, np.float32([2]), *first, np.float32([-1]), *second, *third, 0)
+        first, second, third = (
+            (it, layout(lt, it, order)) for it, order in zip((a, b, c), orders, strict=True)
+        )
+        lt.MatrixTransform(
+            handle, descriptor, np.float32([2]), *first, np.float32([-1]), *second, *third, 0
+        )
         c.check(after(stored[2], 2 * after(stored[0], a.values) - after(stored[1], b.values)), 0)
 
 
@@ -122,11 +151,16 @@ TILED = {
 def test_tiled_orders(lt, handle, draw, order):
     rows, columns, one = 64, 96, np.float32([1])
     a, back = (draw.matrix((rows, columns), np.int8, 0, 16) for _ in range(2))
-    tiles, descriptor = Device(np.zeros(rows * columns, np.int8)), lt.create("MatrixTransformDescCreate", 0)
+    tiles, descriptor = (
+        Device(np.zeros(rows * columns, np.int8)),
+        lt.create("MatrixTransformDescCreate", 0),
+    )
     tiled = lt.create("MatrixLayoutCreate", data_type(np.int8), rows, columns, 32 * rows)
     lt.MatrixLayoutSetAttribute(tiled, ORDER, np.int32([order]), 4)
     lt.MatrixTransform(handle, descriptor, one, a, layout(lt, a), 0 * one, 0, 0, tiles, tiled, 0)
     i, j = np.indices((rows, columns))
     assert (tiles.read()[j // 32 * 32 * rows + TILED[order](i, j % 32)] == a.values).all()
-    lt.MatrixTransform(handle, descriptor, one, tiles, tiled, 0 * one, 0, 0, back, layout(lt, back), 0)
+    lt.MatrixTransform(
+        handle, descriptor, one, tiles, tiled, 0 * one, 0, 0, back, layout(lt, back), 0
+    )
     back.check(a.values, 0)

@@ -46,7 +46,10 @@ def triangle(a, is_upper):
 def test_lu_of_any_shape(solver, draw, letter, dtype):
     for _ in range(ROUNDS):
         m, n = draw.size(100), draw.size(100)
-        values, zero = normal(draw, (m, n), dtype), draw.choice([None, draw.integer(0, min(m, n) - 1)])
+        values, zero = (
+            normal(draw, (m, n), dtype),
+            draw.choice([None, draw.integer(0, min(m, n) - 1)]),
+        )
         if zero is not None:
             values[:, zero] = 0
         a, pivots = draw.store(values, dtype), Device(np.zeros(min(m, n), "i4"))
@@ -69,8 +72,21 @@ def test_batched_cholesky_and_its_solve(solver, draw, letter, dtype):
         a, b = draw.store(triangle(whole, fill), dtype), draw.matrix((count, n, 1), dtype)
         solver(letter + "potrfBatched", fill, n, a.pointers, a.ld, solver.info, count)
         assert not solver.info.read()[:count].any()
-        assert_close(triangle(a.read(), fill), after(2 * fill, np.linalg.cholesky(whole)), dtype, 50)
-        solver(letter + "potrsBatched", fill, n, 1, a.pointers, a.ld, b.pointers, b.ld, solver.info, count)
+        assert_close(
+            triangle(a.read(), fill), after(2 * fill, np.linalg.cholesky(whole)), dtype, 50
+        )
+        solver(
+            letter + "potrsBatched",
+            fill,
+            n,
+            1,
+            a.pointers,
+            a.ld,
+            b.pointers,
+            b.ld,
+            solver.info,
+            count,
+        )
         b.check(np.linalg.solve(whole, b.values), 100)
 
 
@@ -85,7 +101,21 @@ def test_ldl_solves_indefinite_systems(solver, draw, letter, dtype):
         solver(letter + "sytrf", fill, n, a, a.ld, pivots, solver.work, WORK, solver.info)
         assert solver.outcome() == 0
         wide = Device(pivots.read().astype("i8"))
-        solver("Xsytrs", fill, n, columns, ty, a, a.ld, wide, ty, b, b.ld, *solver.wide_work, solver.info)
+        solver(
+            "Xsytrs",
+            fill,
+            n,
+            columns,
+            ty,
+            a,
+            a.ld,
+            wide,
+            ty,
+            b,
+            b.ld,
+            *solver.wide_work,
+            solver.info,
+        )
         assert_close(whole @ b.read(), b.values, dtype, SLACK * np.abs(b.read()).max(initial=1))
 
 
@@ -103,7 +133,19 @@ def test_qr_has_lapacks_reflectors(solver, draw, letter, dtype):
         q, side = np.linalg.qr(a.values, "complete")[0], draw.integer(0, 1)
         op = draw.choice([0, 1 if letter in "SD" else 2])
         c = draw.matrix([(m, 3), (3, m)][side], dtype)
-        solver(named(letter, "ormqr", "unmqr"), side, op, *c.values.shape, k, a, a.ld, tau, c, c.ld, *rest)
+        solver(
+            named(letter, "ormqr", "unmqr"),
+            side,
+            op,
+            *c.values.shape,
+            k,
+            a,
+            a.ld,
+            tau,
+            c,
+            c.ld,
+            *rest,
+        )
         c.check(c.values @ after(op, q) if side else after(op, q) @ c.values, SLACK)
         solver(named(letter, "orgqr", "ungqr"), m, k, k, a, a.ld, tau, *rest)
         assert_close(a.read()[:, :k], q[:, :k], dtype, SLACK)
@@ -118,7 +160,9 @@ def test_batched_eigenvalues(solver, draw, letter, dtype):
         whole = whole + after(2, whole)
         a = Device(after(1, triangle(whole, fill)).astype(dtype))
         w, name = Device(np.zeros((count, n), real_type(dtype))), named(letter, "syevj", "heevj")
-        solver(name + "Batched", 1, fill, n, a, n, w, solver.work, WORK, solver.info, options, count)
+        solver(
+            name + "Batched", 1, fill, n, a, n, w, solver.work, WORK, solver.info, options, count
+        )
         vectors = after(1, a.read())
         assert_close(w.read(), np.linalg.eigvalsh(whole), dtype, SLACK)
         assert_close(vectors * w.read()[:, None] @ after(2, vectors), whole, dtype, SLACK)

@@ -58,7 +58,9 @@ def described(session, draw, values, dtype, layout):
     if layout == "Coo":
         arrays[0] = Device((np.nonzero(values)[0] + base).astype(index))
     sizes = [*values.shape, np.count_nonzero(values)]
-    return session.create("Create" + layout, *sizes, *arrays, *types, base, data_type(dtype)), arrays
+    return session.create(
+        "Create" + layout, *sizes, *arrays, *types, base, data_type(dtype)
+    ), arrays
 
 
 def operation(draw, letter):
@@ -76,7 +78,19 @@ def test_sparse_times_dense(session, draw, letter, dtype, layout):
         b, b_handle, b_flip = session.dense(draw, (n, k) if b_op else (k, n), dtype)
         c, c_handle, flip = session.dense(draw, (m, n), dtype)
         alpha, beta = draw.scalar(dtype), draw.scalar(dtype)
-        session("SpMM", a_op, b_op, alpha, a, b_handle, beta, c_handle, data_type(dtype), 0, session.work)
+        session(
+            "SpMM",
+            a_op,
+            b_op,
+            alpha,
+            a,
+            b_handle,
+            beta,
+            c_handle,
+            data_type(dtype),
+            0,
+            session.work,
+        )
         c.check(after(flip, alpha * values @ after(b_op ^ b_flip, b.values)) + beta * c.values)
 
 
@@ -86,7 +100,9 @@ def test_sampled_product(session, draw, letter, dtype):
         m, n, k = draw.size(50), draw.size(50), draw.size(30)
         values = thinned(draw, (m, n), dtype)
         c, arrays = described(session, draw, values, dtype, "Csr")
-        (a, a_handle, a_flip), (b, b_handle, b_flip) = (session.dense(draw, it, dtype) for it in [(m, k), (k, n)])
+        (a, a_handle, a_flip), (b, b_handle, b_flip) = (
+            session.dense(draw, it, dtype) for it in [(m, k), (k, n)]
+        )
         alpha, beta = draw.scalar(dtype), draw.scalar(dtype)
         arguments = [0, 0, alpha, a_handle, b_handle, beta, c, data_type(dtype), 0]
         session("SDDMM_bufferSize", *arguments, session.size)
@@ -104,7 +120,9 @@ def test_triangular_solve(session, draw, letter, dtype):
         a, _arrays = described(session, draw, values, dtype, "Csr")
         for attribute, value in enumerate([fill, is_unit]):
             session.library.SpMatSetAttribute(a, attribute, np.int32([value]), 4)
-        (b, b_handle, b_flip), (x, x_handle, flip) = (session.dense(draw, (m, n), dtype) for _ in "bx")
+        (b, b_handle, b_flip), (x, x_handle, flip) = (
+            session.dense(draw, (m, n), dtype) for _ in "bx"
+        )
         alpha, plan = np.array([2], dtype), session.create("SpSM_createDescr")
         arguments = [op, 0, alpha, a, b_handle, x_handle, data_type(dtype), 0, plan]
         session("SpSM_bufferSize", *arguments, session.size)
@@ -128,27 +146,48 @@ def blocks(draw, pattern, side, dtype, direction, diagonal=0):
 @each_type
 def test_block_product(session, draw, letter, dtype):
     for _ in range(ROUNDS):
-        pattern, side, n = thinned(draw, (draw.size(9), draw.size(9)), "f4"), draw.integer(2, 5), draw.size(9)
+        pattern, side, n = (
+            thinned(draw, (draw.size(9), draw.size(9)), "f4"),
+            draw.integer(2, 5),
+            draw.size(9),
+        )
         direction, (rows, columns) = draw.integer(0, 1), pattern.shape
         whole, arrays = blocks(draw, pattern, side, dtype, direction)
         b, c = draw.matrix((columns * side, n), dtype), draw.matrix((rows * side, n), dtype)
         alpha, beta, entries = draw.scalar(dtype), draw.scalar(dtype), np.count_nonzero(pattern)
         a = [alpha, session.style(), *arrays, side]
-        session(letter + "bsrmm", direction, 0, 0, rows, n, columns, entries, *a, b, b.ld, beta, c, c.ld)
+        session(
+            letter + "bsrmm", direction, 0, 0, rows, n, columns, entries, *a, b, b.ld, beta, c, c.ld
+        )
         c.check(alpha * whole @ b.values + beta * c.values)
 
 
 @each_type
 def test_block_solve_and_its_zero_pivot(session, draw, letter, dtype):
     for _ in range(ROUNDS):
-        rows, side, fill, direction = draw.size(9) + 1, draw.integer(2, 4), draw.integer(0, 1), draw.integer(0, 1)
-        pattern, missing = np.abs(thinned(draw, (rows, rows), "f4")) + np.eye(rows), draw.choice([-1, -1, 1])
+        rows, side, fill, direction = (
+            draw.size(9) + 1,
+            draw.integer(2, 4),
+            draw.integer(0, 1),
+            draw.integer(0, 1),
+        )
+        pattern, missing = (
+            np.abs(thinned(draw, (rows, rows), "f4")) + np.eye(rows),
+            draw.choice([-1, -1, 1]),
+        )
         if missing > 0:
             pattern[missing, missing] = 0
         whole, arrays = blocks(draw, pattern, side, dtype, direction, diagonal=2)
         b, x = (draw.matrix((rows * side, 1), dtype) for _ in "bx")
-        plan, op, position = session.create("CreateBsrsv2Info"), operation(draw, letter), np.int32([99])
-        sizes, a = [direction, op, rows, np.count_nonzero(pattern)], [session.style(FillMode=fill), *arrays, side, plan]
+        plan, op, position = (
+            session.create("CreateBsrsv2Info"),
+            operation(draw, letter),
+            np.int32([99]),
+        )
+        sizes, a = (
+            [direction, op, rows, np.count_nonzero(pattern)],
+            [session.style(FillMode=fill), *arrays, side, plan],
+        )
         session(letter + "bsrsv2_bufferSize", *sizes, *a, session.size)
         session(letter + "bsrsv2_analysis", *sizes, *a, 0, session.work)
         if missing > 0:
@@ -157,7 +196,9 @@ def test_block_solve_and_its_zero_pivot(session, draw, letter, dtype):
         else:
             session(letter + "bsrsv2_solve", *sizes, np.ones(1, dtype), *a, b, x, 0, session.work)
             session("Xbsrsv2_zeroPivot", plan, position)
-            x.check(np.linalg.solve(after(op, np.triu(whole) if fill else np.tril(whole)), b.values), 50)
+            x.check(
+                np.linalg.solve(after(op, np.triu(whole) if fill else np.tril(whole)), b.values), 50
+            )
         assert position[0] == missing
 
 
@@ -168,7 +209,16 @@ def test_sorting_the_columns_of_each_row(session, draw):
         want, shuffle = columns.read(), np.lexsort([draw.generator.random(len(rows)), rows])
         columns.write(want[shuffle])
         order = Device(shuffle.astype("i4"))
-        session("Xcsrsort", *values.shape, len(rows), session.style(), offsets, columns, order, session.work)
+        session(
+            "Xcsrsort",
+            *values.shape,
+            len(rows),
+            session.style(),
+            offsets,
+            columns,
+            order,
+            session.work,
+        )
         np.testing.assert_array_equal([columns.read(), order.read()], [want, np.arange(len(rows))])
 
 
@@ -177,7 +227,10 @@ def test_dropping_small_entries(session, draw):
         values, style = thinned(draw, (draw.size(30), draw.size(30)), "f4"), session.style()
         values[0, 0] = 3
         kept, total = values * (np.abs(values) > 1), np.int32([0])
-        (offsets, columns, numbers), counts = compressed(values, "f4"), Device(np.zeros(len(values), "i4"))
+        (offsets, columns, numbers), counts = (
+            compressed(values, "f4"),
+            Device(np.zeros(len(values), "i4")),
+        )
         session("Snnz_compress", len(values), style, numbers, offsets, counts, total, 1.0)
         assert total[0] == np.count_nonzero(kept)
         wanted = [it.read() for it in compressed(kept, "f4")]

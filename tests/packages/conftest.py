@@ -42,12 +42,14 @@ class Home:
         )
 
     def check_program_under(self, zluda):
+        """A CUDA program, and one that calls cuBLAS."""
         programs = ROOT / "tests/programs"
-        build = [sys.executable, programs / "run.py", "--build-only", "--only", "basics/vector_add"]
-        program = subprocess.check_output(build, text=True).splitlines()[0].split(" ", 2)[2]
-        result = self.run(zluda, "run", "--", program)
-        recording = (programs / "basics/vector_add.expected").read_text()
-        assert f"{result.stdout}[exit {result.returncode}]\n" == recording, result.stderr
+        for name in ["basics/vector_add", "libraries/blas_gemm"]:
+            build = [sys.executable, programs / "run.py", "--build-only", "--only", name]
+            built = subprocess.check_output([*build, "--lib-dir", os.environ["LINK_DIR"]], text=True)
+            result = self.run(zluda, "run", "--", built.splitlines()[0].split(" ", 2)[2])
+            recording = (programs / f"{name}.expected").read_text()
+            assert f"{result.stdout}[exit {result.returncode}]\n" == recording, result.stderr
 
 
 @pytest.fixture(scope="module")

@@ -37,6 +37,10 @@ def test_the_wheel_runs_cupy(home, environment):
     assert result.stdout == f"{sum(x * x + 1 for x in range(1000))}\n", result.stderr
 
 
+def test_the_wheel_is_small_enough_for_pypi():
+    assert os.path.getsize(os.environ["WHEEL"]) < 60e6
+
+
 def test_the_wheel_leaves_other_programs_alone(environment):
     assert not list(environment.glob("lib/libcuda*"))
 

@@ -1,4 +1,4 @@
-//! Starts the generator of `docs/api.md`, which asks a build of the driver what it implements.
+//! Starts the generators of the coverage pages, which ask a build what it implements.
 
 use std::process::Command;
 
@@ -8,14 +8,17 @@ use crate::dist::{Layout, Profile};
 use crate::files;
 use crate::process::{CommandExt, python};
 
-/// As it stands, the command only checks the page.
-pub fn generator(layout: &Layout) -> Command {
-    let mut generator = python();
-    generator.args(["tests/api/api_page.py", "--lib-dir"]).arg(layout.libraries());
-    generator
+/// As they stand, the commands only check the pages.
+pub fn generators(layout: &Layout) -> [Command; 2] {
+    ["tests/api/api_page.py", "tests/api/library_pages.py"].map(|script| {
+        let mut generator = python();
+        generator.args([script, "--lib-dir"]).arg(layout.libraries());
+        generator
+    })
 }
 
 pub fn run() -> Result<()> {
     let scratch = files::scratch("api-page")?;
-    generator(&Layout::build(Profile::Debug, scratch.path().join("dist"))?).arg("--write").run()
+    let layout = Layout::build(Profile::Debug, scratch.path().join("dist"))?;
+    generators(&layout).iter_mut().try_for_each(|generator| generator.arg("--write").run())
 }

@@ -51,6 +51,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut instructions = runner("tests/instructions/run.py", "--only=warp/*");
     section(&mut report, "Instructions", instructions.arg("--lib").arg(layout.driver()))?;
     let mut programs = runner("tests/programs/run.py", "--only=basics/v*");
+    programs.search_first("CPATH", &tools::library_headers()?);
     programs.arg("--nvcc").arg(nvcc).arg("--lib-dir").arg(layout.libraries());
     section(&mut report, "Programs", &mut programs)?;
     if !options.quick {

@@ -82,6 +82,7 @@ enum Part {
     Host,
     GpuCode,
     Warps,
+    Libraries,
     /// Only on request, since it installs 24 GB
     Applications,
 }
@@ -102,7 +103,7 @@ pub struct BenchOptions {
 pub fn bench(options: &BenchOptions) -> Result<()> {
     let (layout, packages) = (Layout::dist()?, tools::python_packages()?);
     if options.part == Some(Part::Applications) {
-        let names = ["openmm", "gromacs", "llama", "torch", "hashcat"];
+        let names = ["openmm", "gromacs", "llama", "torch-kernels", "torch-models", "hashcat"];
         return client_runner(&layout)?.args(names).args(["--again=all", "--jobs=1"]).run();
     }
     if matches!(options.part, None | Some(Part::Kernels | Part::Host)) {
@@ -122,6 +123,12 @@ pub fn bench(options: &BenchOptions) -> Result<()> {
         let mut timer = python();
         timer.arg("tests/bench/warps.py").arg("--zluda").arg(layout.zluda());
         timer.arg("--nvcc").arg(tools::nvcc()?).args(["--size", &options.size]).run()?;
+    }
+    if matches!(options.part, None | Some(Part::Libraries)) {
+        let mut timer = layout.launcher();
+        timer.env("DIST", &layout.root).env("PYTHONDONTWRITEBYTECODE", "1");
+        timer.search_first("PYTHONPATH", &packages).search_first("PYTHONPATH", &tools::scipy()?);
+        timer.args(["python3", "tests/libraries/bench.py"]).run()?;
     }
     if matches!(options.part, None | Some(Part::GpuCode)) {
         let mut counter = python();

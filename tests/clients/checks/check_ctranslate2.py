@@ -5,13 +5,13 @@ from pathlib import Path
 
 import ctranslate2
 
-TOKENS = "▁translate ▁English ▁to ▁German : ▁The ▁house ▁is ▁wonderful . </s>".split()
+TEXT = "▁translate ▁English ▁to ▁German : ▁The ▁house ▁is ▁wonderful . </s>"
 
 
 def main(precision: str, home: Path) -> None:
     def translate(device: str, precision: str) -> str:
         translator = ctranslate2.Translator(str(home / "model"), device, compute_type=precision)
-        return "".join(translator.translate_batch([TOKENS])[0].hypotheses[0])
+        return "".join(translator.translate_batch([TEXT.split()])[0].hypotheses[0])
 
     expected, found = translate("cpu", "float32"), translate("cuda", precision)
     if found != expected:

@@ -8,7 +8,11 @@ from pathlib import Path
 
 # Its CUDA code multiplies Q4_0 by another formula than its CPU code, which moves logits by up to 1.
 # So that prompt leaves no doubt about what follows.
-PROMPTS = {"f16": "The capital of France is", "Q8_0": "The capital of France is", "Q4_0": "One, two, three,"}
+PROMPTS = {
+    "f16": "The capital of France is",
+    "Q8_0": "The capital of France is",
+    "Q4_0": "One, two, three,",
+}
 LONG_PROMPT = "The quick brown fox jumps over the lazy dog near the river bank. " * 4 + "The"
 # Later tokens are so close a call that the CPU back end differs from itself with flash attention.
 TOKENS = "8"

@@ -90,7 +90,7 @@ def trainers(model: Any, x: Any, classes: int, rate: float) -> list[Callable[[],
 
 
 def resnet18() -> str:
-    """The published weights fill the same network in Transformers, whose layers come in the same order."""
+    """The published weights fill the same network in Transformers, layer by layer."""
     shape = {"depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512], "layer_type": "basic"}
     model = transformers.ResNetForImageClassification(
         transformers.ResNetConfig(num_labels=1000, **shape)

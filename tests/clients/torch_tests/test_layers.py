@@ -97,7 +97,7 @@ def test_ctc_loss(place):
         lists = [[1, 2, 2, 3, 1, 4], [9, 9, 9], [3, 1, 2]]
         device = x.device if place == "device" else "cpu"
         targets = [torch.tensor(it, dtype=torch.int32, device=device) for it in lists]
-        return functional.ctc_loss(x.log_softmax(2), *targets)
+        return functional.ctc_loss(x.log_softmax(2), *targets, reduction="sum")
 
     compare(loss, random(9, 3, 5))
 

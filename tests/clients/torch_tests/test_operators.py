@@ -1,4 +1,4 @@
-"""PyTorch's operators on CUDA against its CPU device, forward and backward, on its own sample inputs."""
+"""PyTorch's operators on CUDA against its CPU device, forward and backward."""
 
 import itertools
 import re
@@ -61,7 +61,9 @@ def evaluate(op, sample, device, retype, is_differentiable):
     leaves = [it for it in tree_leaves(inputs) if getattr(it, "requires_grad", False)]
     if ends and leaves:
         weights = [(torch.arange(it.numel()) % 5 - 1.5).view(it.shape) for it in ends]
-        weights = [weight.to(it.dtype).to(it.device) for weight, it in zip(weights, ends, strict=True)]
+        weights = [
+            weight.to(it.dtype).to(it.device) for weight, it in zip(weights, ends, strict=True)
+        ]
         outputs += torch.autograd.grad(ends, leaves, weights, allow_unused=True)
     return [it.detach().cpu().to_dense() if isinstance(it, torch.Tensor) else it for it in outputs]
 

@@ -11,6 +11,8 @@ use crate::tools;
 fn pytest(file: &str, rig: &Rig) -> Result<Command> {
     let mut pytest = suites::pytest_command(&[file], rig)?;
     pytest.env("PIP", tools::pip_arguments()?);
+    pytest.env("LINK_DIR", rig.layout()?.libraries());
+    pytest.search_first("CPATH", &tools::library_headers()?);
     Ok(pytest)
 }
 

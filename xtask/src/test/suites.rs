@@ -37,9 +37,11 @@ pub enum Suite {
     Cache,
     /// Programs on NVIDIA's shared runtimes, from 11.8 on
     Runtimes,
+    /// Each routine of the maths libraries against a plain reference, and Netlib's BLAS testers
+    Libraries,
     /// A sample of warp operations as sub-group operations, the way that GPUs run them
     SubGroups,
-    /// Every function with each argument spoilt in turn, and the freshness of docs/api.md
+    /// Every function with each argument spoilt in turn, and the freshness of the coverage pages
     Api,
     /// Many threads, exit and fork, failing OpenCL calls, and the kernel cache
     Robustness,
@@ -115,6 +117,7 @@ impl Suite {
             Self::Preload => corpora::basics_via("preload", rig, report),
             Self::Cache => corpora::second_run(rig, report),
             Self::Runtimes => runtimes::run(rig, report),
+            Self::Libraries => libraries(rig, report),
             Self::Scheduled => corpora::scheduled(rig, report),
             Self::SubGroups => corpora::with_sub_groups(rig, report),
             Self::Api => api(rig, report),
@@ -178,11 +181,17 @@ pub fn pytest_command(arguments: &[&str], rig: &Rig) -> Result<Command> {
     Ok(pytest)
 }
 
+fn libraries(rig: &Rig, report: &mut Report) -> Result<()> {
+    let mut tests = pytest_command(&["tests/libraries"], rig)?;
+    tests.env("DIST", &rig.layout()?.root).env("NETLIB", tools::netlib()?);
+    report.run_framework(&mut tests)
+}
+
 fn api(rig: &Rig, report: &mut Report) -> Result<()> {
     let mut misuse = corpora::runner("tests/api/misuse.py", &[], rig)?;
     misuse.arg("--nvcc").arg(tools::nvcc()?).arg("--lib-dir").arg(rig.layout()?.libraries());
     report.run_cases(&mut misuse)?;
-    report.run_cases(&mut api_page::generator(rig.layout()?))
+    api_page::generators(rig.layout()?).iter_mut().try_for_each(|it| report.run_cases(it))
 }
 
 fn gpu_sample(rig: &Rig, report: &mut Report) -> Result<()> {

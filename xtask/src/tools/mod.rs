@@ -110,6 +110,16 @@ pub fn cpu_runtime() -> Result<PathBuf> {
     Ok(CPU_RUNTIME.install()?.join("lib"))
 }
 
+/// Debian's build of the reference BLAS and of its testers, unpacked as if the folder were `/`.
+pub fn netlib() -> Result<PathBuf> {
+    apt::unpack("libblas-test", "Netlib's BLAS testers")
+}
+
+/// The folder of SciPy, whose FFT the libraries' benchmark takes as its peer.
+pub fn scipy() -> Result<PathBuf> {
+    Wheels { name: "scipy", what: "SciPy", pins: &["scipy==1.17.1"], for_python: true }.install()
+}
+
 pub fn nvcc() -> Result<PathBuf> {
     if files::find_program("g++").is_none() {
         apt::install_on_system("g++", "nvcc needs a C++ compiler")?;
