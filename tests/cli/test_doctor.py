@@ -84,3 +84,17 @@ def test_an_unwritable_cache(zluda, tmp_path):
     (tmp_path / "file").touch()
     found = complaints(zluda, ZLUDA_CACHE_DIR=str(tmp_path / "file" / "cache"))["cache"]
     assert "Not a directory" in found and "ZLUDA_CACHE_DIR" in found
+
+
+def test_a_report_has_each_trial_and_no_home_folder(zluda, tmp_path):
+    result = zluda("doctor", "--report", cwd=tmp_path, HOME=str(zluda.root.parent))
+    assert result.returncode == 0, result.stdout
+    report = (tmp_path / "zluda-report.md").read_text()
+    for trial in ["fences", "lock", "approximations", "matrix rounding", "clock", "cuBLAS in f16"]:
+        assert f"- **{trial}**, ok: " in report
+    assert "did not finish" not in report
+    assert str(zluda.root.parent) not in report
+
+
+def test_a_report_that_cannot_be_written_fails_at_once(zluda, tmp_path):
+    assert "cannot write" in zluda.complaint("doctor", f"--report={tmp_path}/gone/report.md")

@@ -114,7 +114,9 @@ def transforms(scale: int) -> Iterator[Case]:
     for shape, count, is_real in TRANSFORMS:
         x = random((count * scale, *shape), np.float32 if is_real else np.complex64)
         kind = 0x2A if is_real else 0x29
-        plan = cufft.create("PlanMany", len(shape), np.array(shape, np.int32), 0, 1, 0, 0, 1, 0, kind, len(x))
+        plan = cufft.create(
+            "PlanMany", len(shape), np.array(shape, np.int32), 0, 1, 0, 0, 1, 0, kind, len(x)
+        )
         ours = partial(cufft.XtExec, plan, Device(x), Device(x.astype(np.complex64)), -1)
         name = f"{'real ' * is_real}{'x'.join(map(str, shape))} x{len(x)}"
         yield name, ours, partial(scipy_transform, x)

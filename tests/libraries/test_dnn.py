@@ -258,7 +258,7 @@ def cost_by_every_path(activations, labels):
 
 @pytest.mark.parametrize("takes_softmax", [0, 1])
 def test_ctc_loss(dnn, draw, takes_softmax):
-    """The last sequence is too short for its labels. The gradient is always by the activations."""
+    """The last sequence is too short for its labels."""
     labels, lengths = [[1, 2], [2, 2], [1], [1, 1, 1]], [4, 4, 3, 4]
 
     def costs(x):
@@ -274,7 +274,12 @@ def test_ctc_loss(dnn, draw, takes_softmax):
     targets = [np.int32(it) for it in (np.concatenate(labels), [len(it) for it in labels], lengths)]
     dnn("CTCLoss", *x, *targets, found, *dx, 0, loss, *dnn.work)
     assert_close(found.read(), costs(activations), np.float32, 100)
-    dx.check(slopes(costs, activations, 1), 100)
+    want = slopes(costs, activations, 1)
+    if not takes_softmax:
+        # A class that no path takes keeps its probability.
+        by_probability = np.where(np.isclose(want, inputs), inputs, (want - inputs) / inputs)
+        want = np.where(want == 0, 0, by_probability)
+    dx.check(want, 100)
 
 
 def test_dropout(dnn):

@@ -191,6 +191,7 @@ def test_singular_values(solver, draw, letter, dtype, form):
         assert_close(product, whole, dtype, SLACK)
 
 
+@pytest.mark.ours
 @each_type
 def test_eigenvalues_of_general_matrices(solver, draw, letter, dtype):
     for _ in range(ROUNDS):
@@ -198,7 +199,10 @@ def test_eigenvalues_of_general_matrices(solver, draw, letter, dtype):
         a, right = draw.store(normal(draw, (n, n), dtype), dtype), draw.matrix((n, n), dtype)
         w = Device(np.zeros(n, w_type))
         operands = [ty, a, a.ld, data_type(w_type), w, ty, 0, 1, ty, right, right.ld, ty]
-        solver("Xgeev", solver.options, 0, 1, n, *operands, *solver.wide_work, solver.info)
+        sizes = np.zeros(2, np.int64)
+        solver("Xgeev_bufferSize", solver.options, 0, 1, n, *operands, sizes, sizes[1:])
+        work = [solver.work, sizes[0], np.zeros(sizes[1] + 1, "u1"), sizes[1]]
+        solver("Xgeev", solver.options, 0, 1, n, *operands, *work, solver.info)
         values, vectors = w.read(), right.read().astype(complex)
         for first in np.flatnonzero(values.imag > 0) if letter in "SD" else []:
             vectors[:, first] += 1j * vectors[:, first + 1]

@@ -222,7 +222,9 @@ def test_sorting_the_columns_of_each_row(session, draw):
         np.testing.assert_array_equal([columns.read(), order.read()], [want, np.arange(len(rows))])
 
 
+@pytest.mark.ours
 def test_dropping_small_entries(session, draw):
+    """NVIDIA's second function keeps fewer entries than its first has counted."""
     for _ in range(ROUNDS):
         values, style = thinned(draw, (draw.size(30), draw.size(30)), "f4"), session.style()
         values[0, 0] = 3

@@ -46,7 +46,9 @@ class Home:
         programs = ROOT / "tests/programs"
         for name in ["basics/vector_add", "libraries/blas_gemm"]:
             build = [sys.executable, programs / "run.py", "--build-only", "--only", name]
-            built = subprocess.check_output([*build, "--lib-dir", os.environ["LINK_DIR"]], text=True)
+            built = subprocess.check_output(
+                [*build, "--lib-dir", os.environ["LINK_DIR"]], text=True
+            )
             result = self.run(zluda, "run", "--", built.splitlines()[0].split(" ", 2)[2])
             recording = (programs / f"{name}.expected").read_text()
             assert f"{result.stdout}[exit {result.returncode}]\n" == recording, result.stderr

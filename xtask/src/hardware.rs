@@ -43,20 +43,21 @@ pub fn run(options: &Options) -> Result<()> {
         runner
     };
     // Without a device every case would fail alike.
-    let device =
-        prepared(command(layout.zluda())).arg("doctor").read().context("mend the set-up first")?;
+    prepared(command(layout.zluda())).arg("doctor").read().context("mend the set-up first")?;
 
-    let mut report = format!("# Hardware report\n\n{}\n## Set-up\n\n```\n{device}```\n", system());
-    print!("{device}");
+    let mut report = format!("# Hardware report\n\n{}", system());
+    let mut trials = prepared(command(layout.zluda()));
+    trials.arg("doctor").arg(format!("--report={}", cache.path().join("trials.md").display()));
+    section(&mut report, "Set-up, trials and speeds", &mut trials, false)?;
     let mut instructions = runner("tests/instructions/run.py", "--only=warp/*");
-    section(&mut report, "Instructions", instructions.arg("--lib").arg(layout.driver()))?;
+    section(&mut report, "Instructions", instructions.arg("--lib").arg(layout.driver()), true)?;
     let mut programs = runner("tests/programs/run.py", "--only=basics/v*");
     programs.search_first("CPATH", &tools::library_headers()?);
     programs.arg("--nvcc").arg(nvcc).arg("--lib-dir").arg(layout.libraries());
-    section(&mut report, "Programs", &mut programs)?;
+    section(&mut report, "Programs", &mut programs, true)?;
     if !options.quick {
         let mut bench = runner("tests/bench/report.py", "");
-        section(&mut report, "Benchmark", bench.arg("--lib").arg(layout.driver()))?;
+        section(&mut report, "Benchmark", bench.arg("--lib").arg(layout.driver()), true)?;
     }
     eprintln!("Wrote {REPORT}. Nothing has been sent: read it, and attach it to an issue.");
     Ok(())
@@ -79,7 +80,12 @@ fn system() -> String {
 }
 
 /// Runs one part and saves the report so far, since a GPU that hangs can take the machine with it.
-fn section(report: &mut String, title: &str, runner: &mut Command) -> Result<()> {
+fn section(
+    report: &mut String,
+    title: &str,
+    runner: &mut Command,
+    is_abridged: bool,
+) -> Result<()> {
     let save = |text: &str| fs::write(files::root().join(REPORT), anonymous(text)).context(REPORT);
     save(&format!("{report}\n## {title}\n\nThis part did not finish.\n"))?;
     println!("== {title}");
@@ -94,7 +100,8 @@ fn section(report: &mut String, title: &str, runner: &mut Command) -> Result<()>
         lines.push(line);
     }
     let (status, seconds) = (child.wait()?, started.elapsed().as_secs());
-    write!(report, "\n## {title}\n\n```\n{}```\n\n{seconds} s, {status}\n", abridge(&lines))?;
+    let text = if is_abridged { abridge(&lines) } else { lines.join("\n") + "\n" };
+    write!(report, "\n## {title}\n\n```\n{text}```\n\n{seconds} s, {status}\n")?;
     save(report)
 }
 

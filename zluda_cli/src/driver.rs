@@ -180,7 +180,7 @@ impl Driver {
         })
     }
 
-    fn attribute(&self, device: CUdevice, name: CUdevice_attribute) -> Result<c_int> {
+    pub fn attribute(&self, device: CUdevice, name: CUdevice_attribute) -> Result<c_int> {
         let mut value = 0;
         // SAFETY: the signature is that of `cuda.h`, and the pointer is valid.
         let result = unsafe {

@@ -28,7 +28,12 @@ def is_comparable(op):
     """PyTorch marks the operators whose results differ between its own devices."""
     marks = [getattr(it, "test_name", None) for it in op.decorators if getattr(it, "active_if", 0)]
     is_handled = op.name in FREE_SIGN | FREE_ORDER
-    return not RANDOM.search(op.name) and (is_handled or "test_compare_cpu" not in marks)
+    runs_on_cuda = op.full_name != "sparse.mm.reduce"
+    return (
+        runs_on_cuda
+        and not RANDOM.search(op.name)
+        and (is_handled or "test_compare_cpu" not in marks)
+    )
 
 
 def moved(sample, device, retype, is_differentiable):
@@ -47,6 +52,11 @@ def canonical(op, outputs):
     if op.name in FREE_ORDER:
         values = tree_leaves(outputs)[0].cpu()
         return [part.sort().values for part in (values.real, values.imag)]
+    if op.name.endswith("svd") and isinstance(outputs, tuple):
+        # The vectors beyond the singular values are any basis of what is left.
+        u, values, v = outputs
+        count = values.shape[-1]
+        outputs = u[..., :count], values, v[..., :count] if op.name == "svd" else v[..., :count, :]
     return [it.abs() for it in outputs] if op.name in FREE_SIGN else tree_leaves(outputs)
 
 
@@ -55,6 +65,8 @@ def evaluate(op, sample, device, retype, is_differentiable):
     first, arguments, keywords = inputs = moved(sample, device, retype, is_differentiable)
     if op.name == "tensor_split":
         arguments = sample.args
+    if op.name == "linalg.lstsq":
+        keywords["driver"] = "gels"
     outputs = canonical(op, op(first, *arguments, **keywords))
     tensors = [it for it in outputs if isinstance(it, torch.Tensor)]
     ends = [it for it in tensors if it.requires_grad and it.layout == torch.strided]

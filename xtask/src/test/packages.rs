@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Report, Rig, suites};
 use crate::packages::Format;
+use crate::process::CommandExt;
 use crate::tools;
 
 fn pytest(file: &str, rig: &Rig) -> Result<Command> {

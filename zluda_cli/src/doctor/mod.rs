@@ -3,8 +3,12 @@
 //! A broken OpenCL runtime can crash or hang whoever loads it, so a second process does that, and
 //! reports each finding as it is made.
 
+mod bench;
 mod maths;
 mod probe;
+mod report_file;
+mod speeds;
+mod trials;
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -14,6 +18,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use clap::builder::styling::Style;
 use serde::{Deserialize, Serialize};
 
 use crate::choice::{DEVICE_SETTING, DeviceChoice};
@@ -29,6 +34,7 @@ Examples:
   zluda doctor
   zluda doctor ./program
   zluda doctor --json > report.json
+  zluda doctor --report
 
 Run it with the environment that your program gets. The exit status is 1 if there is a problem.";
 
@@ -42,6 +48,10 @@ pub struct Options {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Test and time the device too, and write all findings to a file that you can send us
+    #[arg(long, value_name = "OUT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "zluda-report.md")]
+    report: Option<PathBuf>,
     /// Make the checks that load OpenCL, and print each as a line of JSON
     #[arg(long, hide = true)]
     probe: bool,
@@ -53,6 +63,16 @@ pub enum Status {
     Ok,
     Warning,
     Problem,
+}
+
+impl Status {
+    fn label(self) -> (Style, &'static str) {
+        match self {
+            Self::Ok => (output::GOOD, "ok"),
+            Self::Warning => (output::DOUBTFUL, "warning"),
+            Self::Problem => (output::BAD, "problem"),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,30 +112,35 @@ struct Report {
     findings: Vec<Finding>,
     #[serde(skip)]
     is_quiet: bool,
+    #[serde(skip)]
+    file: Option<PathBuf>,
 }
 
 impl Report {
     fn add(&mut self, finding: Finding) -> Result<()> {
         if !self.is_quiet {
-            let (style, word) = match finding.status {
-                Status::Ok => (output::GOOD, "ok"),
-                Status::Warning => (output::DOUBTFUL, "warning"),
-                Status::Problem => (output::BAD, "problem"),
-            };
+            let (style, word) = finding.status.label();
             output::verdict(style, word, &format!("{}: {}", finding.check, finding.found))?;
             finding.cure.iter().try_for_each(|cure| output::continuation(&format!("-> {cure}")))?;
         }
         self.findings.push(finding);
-        Ok(())
+        self.save(false)
+    }
+
+    /// It is saved after each finding, since a GPU that hangs can take the machine with it.
+    fn save(&self, is_finished: bool) -> Result<()> {
+        self.file.iter().try_for_each(|file| report_file::write(file, &self.findings, is_finished))
     }
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let installation = Installation::find()?;
     if options.probe {
-        return probe::run(&installation).map(|()| ExitCode::SUCCESS);
+        return probe::run(&installation, options.report.is_some()).map(|()| ExitCode::SUCCESS);
     }
-    let mut report = Report { findings: Vec::new(), is_quiet: options.json };
+    let mut report =
+        Report { findings: Vec::new(), is_quiet: options.json, file: options.report.clone() };
+    report.save(false)?;
     let driver = load_driver(&installation);
     report.add(match &driver {
         Ok(_) => Finding::ok("installation", installation.libraries.display()),
@@ -127,6 +152,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if let Ok(driver) = &driver {
         report.add(cache(driver))?;
         watch_probe(&options.device, &mut report)?;
+    }
+    report.save(true)?;
+    if let Some(file) = &options.report {
+        output::note(&format!(
+            "Wrote {}. Nothing has been sent: read it, and attach it to an issue.",
+            file.display()
+        ));
     }
     if options.json {
         output::json(&report)?;
@@ -168,6 +200,7 @@ fn watch_probe(choice: &DeviceChoice, report: &mut Report) -> Result<()> {
     let mut command = Command::new(env::current_exe()?);
     // A kernel from the cache would not test the compiler.
     command.args(["doctor", "--probe"]).env("CUDA_CACHE_DISABLE", "1");
+    command.args(report.file.is_some().then_some("--report"));
     command.envs(choice.device.iter().map(|device| (DEVICE_SETTING, device)));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut probe = command.spawn().context("cannot start a process for the checks")?;

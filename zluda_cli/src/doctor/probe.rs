@@ -6,6 +6,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use ext::cuda::CUDA_SUCCESS;
 
+use super::bench::Bench;
+use super::speeds::SPEEDS;
+use super::trials::TRIALS;
 use super::{Event, Finding};
 use crate::choice::DEVICE_SETTING;
 use crate::driver::{self, Context, Device, Driver, Launch};
@@ -68,14 +71,14 @@ fn found(finding: Finding) -> Result<()> {
     send(&Event::Found(finding))
 }
 
-pub fn run(installation: &Installation) -> Result<()> {
-    if let Err(error) = examine(installation) {
+pub fn run(installation: &Installation, with_trials: bool) -> Result<()> {
+    if let Err(error) = examine(installation, with_trials) {
         found(Finding::problem("driver", format!("{error:#}"), "install it again"))?;
     }
     send(&Event::Done)
 }
 
-fn examine(installation: &Installation) -> Result<()> {
+fn examine(installation: &Installation, with_trials: bool) -> Result<()> {
     let mut has_runtime = registered_runtimes()?;
     step("looking for the CPU runtime")?;
     if let Some(runtime) = installation.fallback() {
@@ -121,7 +124,8 @@ fn examine(installation: &Installation) -> Result<()> {
             let causes = [vec![format!("{error:#}")], driver::take_messages()].concat();
             Finding::problem("kernel", causes.join(": "), "update the device's OpenCL runtime")
         }
-    })
+    })?;
+    if with_trials { run_trials(&driver, &devices[0]) } else { Ok(()) }
 }
 
 fn warn(message: String) -> Result<()> {
@@ -181,6 +185,25 @@ fn describe(device: &Device) -> Vec<Finding> {
     let warnings =
         lacks.map(|(_, effect, cure)| Finding::warning("device", format!("{id}: {effect}"), *cure));
     [Finding::ok("device", summary)].into_iter().chain(warnings).collect()
+}
+
+/// On the first device.
+fn run_trials(driver: &Driver, device: &Device) -> Result<()> {
+    let Device { platform, driver_version, memory_bytes, .. } = device;
+    let summary = format!("{platform}, driver {driver_version}, {} MiB", memory_bytes >> 20);
+    found(Finding::ok("opencl", summary))?;
+    let bench = Bench::new(driver)?;
+    for (name, trial) in TRIALS.into_iter().chain(SPEEDS) {
+        step(format!("trying {name}"))?;
+        found(match trial(&bench) {
+            Ok(figures) => Finding::ok(name, figures),
+            Err(error) => {
+                let said = [vec![format!("{error:#}")], driver::take_messages()].concat();
+                Finding::problem(name, said.join("; "), "send us the report")
+            }
+        })?;
+    }
+    Ok(())
 }
 
 fn run_kernel(driver: &Driver) -> Result<()> {

@@ -198,7 +198,7 @@ impl Loss {
                 label_lengths.iter().filter_map(|&it| rest.split_off(..it as usize)).collect();
             parallel::for_each(batch as usize, &|member| {
                 let logs = self.logarithms(&inputs, member, lengths[member] as usize);
-                let found = evaluate(&logs, labels[member]);
+                let found = evaluate(&logs, labels[member], self.takes_softmax);
                 costs.set(0, member, found.as_ref().map_or(0.0, |it| it.0));
                 if let Some(gradients) =
                     gradients.as_ref().filter(|_| found.is_some() || !self.skips_impossible)
@@ -244,8 +244,8 @@ fn arrivals<'a>(logs: impl Iterator<Item = &'a Vec<f64>>, states: &[usize]) -> V
     logs.map(step).collect()
 }
 
-/// The cost, and its gradient by the activations. There is none if the steps are too few for the labels.
-fn evaluate(logs: &[Vec<f64>], labels: &[i64]) -> Option<(f64, Vec<f64>)> {
+/// The cost, and its gradient by the inputs. There is none if the steps are too few for the labels.
+fn evaluate(logs: &[Vec<f64>], labels: &[i64], takes_softmax: bool) -> Option<(f64, Vec<f64>)> {
     let repeats = labels.windows(2).filter(|pair| pair[0] == pair[1]).count();
     if logs.is_empty() || labels.len() + repeats > logs.len() {
         return None;
@@ -261,9 +261,14 @@ fn evaluate(logs: &[Vec<f64>], labels: &[i64]) -> Option<(f64, Vec<f64>)> {
     let total = (0..states.len()).map(|s| through(0, s)).fold(f64::NEG_INFINITY, log_add);
     let mut gradient = Vec::new();
     for (t, step) in logs.iter().enumerate() {
-        let mut slopes: Vec<f64> = step.iter().map(|it| it.exp()).collect();
-        (0..states.len()).for_each(|s| slopes[states[s]] -= (through(t, s) - total).exp());
-        gradient.append(&mut slopes);
+        let mut shares = vec![0.0; step.len()];
+        (0..states.len()).for_each(|s| shares[states[s]] += (through(t, s) - total).exp());
+        // NVIDIA's library gives a class that no path takes its probability, in either mode.
+        let slope = |(log, share): (&f64, f64)| match takes_softmax || share == 0.0 {
+            true => log.exp() - share,
+            false => -share / log.exp(),
+        };
+        gradient.extend(step.iter().zip(shares).map(slope));
     }
     Some((-total, gradient))
 }

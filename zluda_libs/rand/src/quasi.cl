@@ -37,11 +37,11 @@ KERNEL cuda_kernel(ulong table, ulong position, long points, ulong output, long 
 #elif POISSON
     ARRAY(uint, output)[item] = poisson_of(shape, bits >> 32);
 #elif UNIFORM
-    ARRAY(T, output)[item] = uniform_from(bits);
+    ARRAY(T, output)[item] = uniform_from(bits) + (IS_DOUBLE && !IS_WIDE ? 0x1p-33f : 0);
 #else
     bool is_upper = bits > 1ul << 63;
     T normal = upper_quantile(uniform_from(is_upper ? ~bits : bits));
-    ARRAY(T, output)[item] = shaped(shape, is_upper ? -normal : normal);
+    ARRAY(T, output)[item] = shaped(shape, is_upper ? normal : -normal);
 #endif
   }
 }

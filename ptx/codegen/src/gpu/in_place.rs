@@ -7,7 +7,8 @@
 //! ```
 
 use ptx_ir::abi::Implicit;
-use ptx_ir::{Barrier, Builder, Function, Group, Op, Terminator, Type, Value};
+use ptx_ir::analysis::Cfg;
+use ptx_ir::{Barrier, Block, Builder, Function, Group, Op, Terminator, Type, Value};
 
 use super::meeting::{Meeting, News, outcome};
 use super::{has_barriers, has_votes, has_yields};
@@ -21,16 +22,22 @@ use crate::target::{Progress, Workaround};
 
 pub(crate) fn wait_in_place(compilation: &mut Compilation) {
     let has_yields = has_yields(compilation);
+    let waits_natively = has_yields && compilation.waits_natively();
+    let is_unoptimised = waits_natively
+        && matches!(compilation.interface.form, Form::Scheduled { .. })
+        && compilation.target.needs(Workaround::SplitBarriers)
+        && has_barrier_after_yield(&compilation.function);
+    compilation.interface.unoptimised |= is_unoptimised;
     if has_yields {
         rewrite(&mut compilation.function, |b, site| {
+            // Only the optimiser of NVIDIA's assembler makes a spin loop give way to the other lanes.
+            if site.op == Op::Yield && is_unoptimised {
+                b.emit(Op::Sleep, Type::Void, &[]);
+            }
             (site.op == Op::Yield).then(|| exit_on_fault(b))
         });
     }
-    if has_yields && compilation.waits_natively() {
-        let may_split = matches!(compilation.interface.form, Form::Scheduled { .. });
-        compilation.interface.unoptimised = may_split
-            && has_barriers(compilation)
-            && compilation.target.needs(Workaround::SplitBarriers);
+    if waits_natively {
         hide_barriers(&mut compilation.function);
     }
     let is_loose = (compilation.has_loose_barriers || has_yields) && has_barriers(compilation);
@@ -71,6 +78,14 @@ pub(crate) fn wait_in_place(compilation: &mut Compilation) {
         });
     }
     mem2reg(function);
+}
+
+fn has_barrier_after_yield(function: &Function) -> bool {
+    let ops = |block: Block| function[block].body.iter().map(|&value| function[value].op);
+    let cfg = Cfg::of(function);
+    let reaches_barrier = cfg.reaching(|block| ops(block).any(|op| matches!(op, Op::Barrier(_))));
+    let yields = |block| ops(block).any(|op| op == Op::Yield);
+    cfg.reverse_postorder().iter().any(|&block| yields(block) && reaches_barrier[block.index()])
 }
 
 /// The thread that a spin loop waits for may have trapped.

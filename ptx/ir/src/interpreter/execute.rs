@@ -55,7 +55,7 @@ pub(super) fn execute(
             old
         }
         Op::MBarrier(op) => mbarrier(op, &frame.get_all(args), memory)?,
-        Op::Fence { .. } => 0,
+        Op::Fence { .. } | Op::Sleep => 0,
         Op::SlotAddress(slot) => frame.slot_addresses[slot.index()].into(),
         Op::DynamicShared => launch.dynamic_shared_start.into(),
         Op::ToGeneric(space) => memory.generic_address(space, frame.get(args[0])),

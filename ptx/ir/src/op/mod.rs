@@ -105,6 +105,8 @@ pub enum Op {
 
     /// The active lanes stop, and other lanes and warps get a turn.
     Yield,
+    /// Lets the lanes of a split warp take turns, on a device whose lanes progress independently.
+    Sleep,
     Group(Group),
     /// The OpenCL kernel's argument with this number.
     KernelArgument(u32),
@@ -194,6 +196,7 @@ impl Op {
             | Self::RuntimeCall(_)
             | Self::Warp(_)
             | Self::Barrier(_)
+            | Self::Sleep
             | Self::Yield => true,
             _ => false,
         }

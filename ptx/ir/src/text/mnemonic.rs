@@ -159,7 +159,7 @@ enumerations! {
         "fence" Fence { scope, sequential }, "slot" SlotAddress(slot),
         "dynamic_shared" DynamicShared, "to_generic" ToGeneric(space),
         "stack_pointer" StackPointer, "set_stack_pointer" SetStackPointer,
-        "thread" Thread(query), "implicit" Implicit(argument), "clock" Clock,
+        "thread" Thread(query), "implicit" Implicit(argument), "clock" Clock, "sleep" Sleep,
         "argument" Argument(index), "call" Call(callee), "result" Result(index),
         "runtime" RuntimeCall(callee), "warp" Warp(op), "barrier" Barrier(op),
         "mbarrier" MBarrier(op), "matrix" Matrix(op), "texture" Texture(op),

@@ -70,6 +70,7 @@ fn is_opencl(function: &Function, value: Value) -> bool {
         | Op::ExtractElement(_)
         | Op::Fence { .. }
         | Op::Clock
+        | Op::Sleep
         | Op::Argument(_)
         | Op::RuntimeCall(_)
         | Op::Warp(_)

@@ -75,9 +75,11 @@ pub(super) fn is_well_typed(function: &Function, op: Op, ty: Type, args: &[Type]
             let fits = if atomic == Atomic::FAdd { ty.is_float() } else { matches!(ty, I32 | I64) };
             args == &all[..count] && fits
         }
-        Op::Fence { .. } | Op::Yield | Op::Warp(Warp::Align { .. }) | Op::Group(Group::Barrier) => {
-            signature(&[], Void)
-        }
+        Op::Fence { .. }
+        | Op::Yield
+        | Op::Sleep
+        | Op::Warp(Warp::Align { .. })
+        | Op::Group(Group::Barrier) => signature(&[], Void),
         Op::DynamicShared
         | Op::StackPointer
         | Op::Thread(_)

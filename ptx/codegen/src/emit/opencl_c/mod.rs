@@ -234,6 +234,9 @@ impl Emitter<'_> {
                 return Ok(collective::barrier_in_ptx(op, is_counted, &result, &args));
             }
             Op::WorkItem(item, axis) => collective::work_item(item, axis),
+            Op::Sleep if self.inline_ptx => {
+                return Ok(Code::Statement(r#"asm volatile("nanosleep.u32 1;")"#.into()));
+            }
             Op::Clock => return Ok(self.clock(&result)),
             op => return Err(left_over(op)),
         }))
