@@ -44,10 +44,14 @@ INTRODUCTION = """\
 
 # Driver API
 
-**{working} of the {total} functions** in CUDA 13.0's `cuda.h` work. Without the five `cuLink` \
-functions, that is {working_unlinked} of {total_unlinked}.
-The rest return `CUDA_ERROR_NOT_SUPPORTED`. A function counts once, by its newest version in that \
-release; per-thread variants go with it.
+**{working} of the {total} functions** in CUDA 13.0's `cuda.h` work. The rest return \
+`CUDA_ERROR_NOT_SUPPORTED`, or can only fail.
+A function counts once, by its newest version in that release; per-thread variants go with it. \
+[The maths libraries](libraries.md) have pages of their own.
+
+Some functions work only on some devices. Those of virtual memory (`cuMemAddressReserve`, \
+`cuMemCreate`, `cuMemMap` and their kin) need Linux,
+and a CPU or a GPU that [reaches all host memory](driver.md#memory).
 
 Each function that works is called by a [program](../tests/programs/README.md) whose output was \
 recorded on NVIDIA's driver,
@@ -65,13 +69,7 @@ def paragraph(label: str, names: list[str]) -> str:
 
 
 def render(declared: list[str], working: set[str], further: list[str]) -> str:
-    unlinked = {name for name in declared if not name.startswith("cuLink")}
-    page = INTRODUCTION.format(
-        working=len(working),
-        total=len(declared),
-        working_unlinked=len(working & unlinked),
-        total_unlinked=len(unlinked),
-    )
+    page = INTRODUCTION.format(working=len(working), total=len(declared))
     page += "\n| family | working | of |\n| --- | ---: | ---: |\n"
     sections = ""
     for title in reversed(FAMILIES):

@@ -24,8 +24,8 @@ INTRODUCTION = """\
 
 **{working} of the {total} functions** that we know from {title}'s headers work. The others return \
 the library's "not supported" status, and the driver names each in a warning.
-A function that works may still refuse some arguments: [the libraries' page](../libraries.md) lists \
-those limits.
+A function that works may still refuse some arguments: [the libraries' page](../libraries.md) \
+lists those limits.
 Functions that compute in double precision work only on a device that has it, or emulates it.
 A `_64` or `pnccl` twin goes with its function, and is not counted.
 """

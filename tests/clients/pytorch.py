@@ -12,7 +12,7 @@ from pytest_client import PytestClient
 class Installed(Client):
     """The three clients share one installation. Only conda-forge's build has PTX."""
 
-    from_conda: ClassVar = ["pytorch=2.10.0=cuda129_mkl_py313*", "pip"]
+    from_conda: ClassVar = ["pytorch=2.10.0=cuda129_mkl_py313*", "cuda-cudart-dev=12.9", "pip"]
     from_pypi: ClassVar = ["transformers==5.27.1", "expecttest", "pytest", "hypothesis", "scipy"]
     # It says the sentence that Whisper is to hear.
     from_debian: ClassVar = ["flite", "libflite1", "libasound2"]

@@ -1,4 +1,4 @@
-"""Every function, with arguments that make no sense, gives a status and leaves the process alive."""
+"""Every function, with arguments that make no sense, gives a status and does not crash."""
 
 import ctypes
 

@@ -2,7 +2,6 @@
 
 mod allocator;
 mod attributes;
-mod clock;
 mod discovery;
 mod kernel_objects;
 mod migration;

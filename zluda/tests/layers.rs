@@ -1,11 +1,11 @@
-//! Each module of the driver imports only those that `docs/architecture.md` lists below it.
+//! Each module of the driver imports only those that `docs/contributing/architecture.md` lists below it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The modules in the first column of the driver's table, from the top.
 fn documented_order() -> Vec<String> {
-    let page = fs::read_to_string("../docs/architecture.md").unwrap();
+    let page = fs::read_to_string("../docs/contributing/architecture.md").unwrap();
     let table =
         page.lines().skip_while(|line| !line.starts_with("| module in `zluda/src`")).skip(2);
     let cells = table.map_while(|row| row.split('|').nth(1));

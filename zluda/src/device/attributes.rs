@@ -37,9 +37,8 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => limits.resident_threads,
             CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => limits.resident_blocks,
 
-            CU_DEVICE_ATTRIBUTE_CLOCK_RATE if device.kind == crate::opencl::Kind::Cpu => {
-                super::clock::megahertz().max(1).saturating_mul(1000)
-            }
+            // A CPU runtime's kernel clock, and so `%clock64`, counts nanoseconds.
+            CU_DEVICE_ATTRIBUTE_CLOCK_RATE if device.kind == crate::opencl::Kind::Cpu => 1_000_000,
             // OpenCL does not describe the memory bus, but programs divide by these.
             CU_DEVICE_ATTRIBUTE_CLOCK_RATE | CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE => {
                 // Intel's driver reads the rate from files that a container may lack. Any GPU's is near this.

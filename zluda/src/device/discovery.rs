@@ -9,7 +9,6 @@ use crate::settings::SETTINGS;
 
 /// The visible devices, or one line on why there is none.
 pub fn discover() -> Result<Vec<Device>, String> {
-    super::clock::start_measuring();
     let mut found = opencl::devices()?;
     if found.is_empty() {
         let cure = os::runtimes::explain_absence().unwrap_or_else(|| os::INSTALL_DRIVER.into());

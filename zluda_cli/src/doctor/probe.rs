@@ -40,7 +40,6 @@ const KERNEL: &str = "
   ret;
 }";
 
-/// What a device may lack, with the consequence.
 const ANOTHER_DEVICE: &str = "choose another device with ZLUDA_DEVICE if that matters";
 
 /// Each is a feature as the driver names it, its effect, and the cure.
@@ -181,7 +180,10 @@ fn no_device(reason: &str, has_runtime: bool) -> Finding {
 fn describe(device: &Device) -> Vec<Finding> {
     let Device { id, name, kind, features, .. } = device;
     let summary = format!("{id} {name} ({kind}; {})", features.join(", "));
-    let lacks = SHORTCOMINGS.iter().filter(|(feature, ..)| features.iter().any(|it| it == feature));
+    // On a CPU a warp is explicit vectors, which is the fast way there.
+    let matters = |feature: &str| kind != "CPU" || feature != "emulated warps";
+    let has = |feature: &str| features.iter().any(|it| it == feature);
+    let lacks = SHORTCOMINGS.iter().filter(|(feature, ..)| has(feature) && matters(feature));
     let warnings =
         lacks.map(|(_, effect, cure)| Finding::warning("device", format!("{id}: {effect}"), *cure));
     [Finding::ok("device", summary)].into_iter().chain(warnings).collect()
