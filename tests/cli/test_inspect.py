@@ -48,13 +48,15 @@ def test_libraries_and_functions_are_listed(zluda, tmp_path):
         )
 
     functions = "int cuInit(), cuGraphicsGLRegisterBuffer();"
-    build("int unused;", "-shared", "-o", "libcublas.so.13")
-    flags = ["-Wl,--no-as-needed", "-L.", "-l:libcublas.so.13", zluda.root / "lib/libcuda.so.1"]
+    flags = ["-Wl,--no-as-needed", "-L.", zluda.root / "lib/libcuda.so.1"]
+    for library in ["libcublas.so.13", "libnppc.so.13"]:
+        build("int unused;", "-shared", "-o", library)
+        flags.append(f"-l:{library}")
     source = functions + "int main() { return cuInit() + cuGraphicsGLRegisterBuffer(); }"
     build(source, "-xnone", *flags, "-o", "program")
     report = inspected(zluda, tmp_path / "program", 3)
     works = {library["name"]: library["works"] for library in report["libraries"]}
-    assert works == {"libcublas.so.13": False, "libcuda.so.1": True}
+    assert works == {"libcublas.so.13": True, "libnppc.so.13": False, "libcuda.so.1": True}
     assert report["unsupported_functions"] == ["cuGraphicsGLRegisterBuffer"]
 
 

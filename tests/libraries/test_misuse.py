@@ -1,6 +1,7 @@
 """Every function, with arguments that make no sense, gives a status and does not crash."""
 
 import ctypes
+import re
 
 import pytest
 from client import Library, cuda
@@ -17,6 +18,8 @@ PREFIXES = {
     "cusparse": "cusparse",
     "nccl": "nccl",
 }
+# cuBLASLt's descriptors may lie in the program's memory, so an invented one cannot be told.
+POINTER = re.compile(r"\*|Stream|Callback|cublasLt.*(Desc|Layout|Preference)_t")
 HANDLES = {
     "cublasHandle_t",
     "cublasLtHandle_t",
@@ -38,7 +41,7 @@ def test_null_pointers_with_any_numbers(table, prefix, number):
     def argument(kind):
         if kind in ("f32", "f64"):
             return (ctypes.c_float if kind == "f32" else ctypes.c_double)(number)
-        is_pointer = "*" in kind or "Stream" in kind or "Callback" in kind
+        is_pointer = POINTER.search(kind)
         return ctypes.c_int64(handle if kind in HANDLES else 0 if is_pointer else number)
 
     for name, kinds in library.signatures.items():

@@ -1,6 +1,6 @@
 """Netlib's BLAS testers, with each Fortran routine sent on to cuBLAS.
 
-The adapter passes the testers' own arrays, so it needs a device that reaches all host memory.
+The adapter registers the testers' memory and passes their own arrays, as a CPU device allows.
 """
 
 import os
@@ -32,8 +32,21 @@ PRELUDE = """
 #include <string.h>
 static void *handle;
 static long calls;
-int cublasCreate_v2(void **), cuCtxSynchronize(void);
-__attribute__((constructor)) static void start(void) { if (cublasCreate_v2(&handle)) abort(); }
+int cublasCreate_v2(void **), cuCtxSynchronize(void), cuMemHostRegister_v2(long, long, int);
+// Registers the program's data, which lies before the heap, and its stack.
+__attribute__((constructor)) static void start(void) {
+  // Touching the far end of this buffer grows the stack as far as any tester will.
+  char line[4 << 20];
+  *(volatile char *)line = 0;
+  long from, to, is_past_data = 0;
+  FILE *maps = fopen("/proc/self/maps", "r");
+  if (cublasCreate_v2(&handle)) abort();
+  while (fgets(line, sizeof line, maps) && sscanf(line, "%lx-%lx", &from, &to) == 2) {
+    is_past_data |= strstr(line, "[heap]") != 0;
+    int is_wanted = !is_past_data || strstr(line, "[stack]");
+    if (is_wanted && cuMemHostRegister_v2(from, to - from, 0)) abort();
+  }
+}
 __attribute__((destructor)) static void end(void) { fprintf(stderr, "%ld calls\\n", calls); }
 static void finish(int status) { if (status || cuCtxSynchronize()) abort(); calls++; }
 static int letter(const char *all, const char *one) { return strchr(all, *one & ~32) - all; }

@@ -110,6 +110,8 @@ def invocation(binary: Path, lib_dir: Path | None, via: str) -> tuple[list[str],
         return [str(lib_dir.parent / "bin" / "zluda"), "run", "--", *command], env
     if via == "tracer":
         env.setdefault("ZLUDA_TRACE_DRIVER", str(lib_dir / LIBRARY))
+        # The maths libraries are found there.
+        env[SEARCH_PATH] = os.pathsep.join(filter(None, [str(lib_dir), env.get(SEARCH_PATH)]))
     preloaded = {"preload": LIBRARY, "tracer": TRACER}.get(via)
     name, first = ("LD_PRELOAD", lib_dir / preloaded) if preloaded else (SEARCH_PATH, lib_dir)
     env[name] = os.pathsep.join(filter(None, [str(first), env.get(name)]))

@@ -107,17 +107,14 @@ def test_operator(op, dtype, tolerance):
     """A half type agrees if it is near the CPU's result in either f32 or the type itself."""
     is_differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cuda")
     is_differentiable &= torch.float32 in op.supported_backward_dtypes("cpu")
-    drawn = dtype if dtype in op.supported_dtypes("cpu") else torch.float32
-    samples = op.sample_inputs("cpu", drawn, requires_grad=is_differentiable)
+    samples = op.sample_inputs("cpu", dtype, requires_grad=is_differentiable)
     samples = list(itertools.islice(samples, 60))
     for sample in samples[:: -max(1, len(samples) // SAMPLES)][:SAMPLES]:
-        rounded = moved(sample, "cpu", {drawn: dtype}, is_differentiable)
-        sample.input, sample.args, sample.kwargs = rounded
         found = evaluate(op, sample, "cuda", {}, is_differentiable)
         widened = evaluate(op, sample, "cpu", {dtype: torch.float32}, is_differentiable)
         try:
             assert_agree(found, widened, tolerance)
         except AssertionError:
-            if drawn == torch.float32:
+            if dtype == torch.float32 or dtype not in op.supported_dtypes("cpu"):
                 raise
             assert_agree(found, evaluate(op, sample, "cpu", {}, is_differentiable), tolerance)
