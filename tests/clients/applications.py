@@ -1,5 +1,6 @@
 """Whole applications, each checked against its own CPU code and timed beside it."""
 
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,8 +31,9 @@ class Application(Client):
 
     def run(self, tests: list[str], bench: Bench) -> Iterator[Result]:
         script = CHECKS / (self.script or f"check_{self.name}.py")
+        activated = {"PATH": f"{self.home / 'env/bin'}:{os.environ['PATH']}"}
         for test in tests:
-            run = bench.finish([self.python(), script, test, self.home], {})
+            run = bench.finish([self.python(), script, test, self.home], activated)
             _, found, figures = run.output.rpartition("result: ")
             result = run.result(test, run.status == 0 and found != "" and run.launches > 0)
             is_passed = result.outcome == "passed"
