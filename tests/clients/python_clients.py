@@ -9,7 +9,7 @@ from pytest_client import PytestClient
 from results import Exclusion
 
 IPC = Exclusion("needs IPC", r"test_ipc|cuIpc|[cC]udaIpc")
-SEVERAL_GPUS = Exclusion("needs several GPUs", r"cudaErrorInvalidDevice: invalid device ordinal")
+SEVERAL_GPUS = Exclusion("needs several GPUs", r"invalid device ordinal|::TestMultiGpu")
 MACHINE_CODE = Exclusion("looks at machine code", r"nvdisasm|cuobjdump")
 
 

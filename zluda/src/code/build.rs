@@ -213,8 +213,8 @@ impl Request<'_> {
         let Built { program, log, binary } = compiler.build(job).map_err(|mut setback| {
             if let Setback::Refused(refusal) = &mut setback {
                 if profile.target.emulates_doubles(&interface) {
-                    refusal.message += "\nThe kernel needs double precision. An older compiler emulates it \
-                                        only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
+                    refusal.message += "\nThe kernel needs double precision. Without a helper, or with an older compiler, \
+                                        that is emulated only with OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1.";
                 }
                 refusal.message += &self.advice("\n");
             }

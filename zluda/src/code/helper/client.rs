@@ -127,7 +127,12 @@ impl Drop for Helper {
 fn start(device: &Device) -> Option<Child> {
     let command = command()?;
     let start = || {
-        let child = Child::start(command.arguments.clone(), command.environment.clone())?;
+        let mut environment = command.environment.clone();
+        // Intel's compiler takes doubles in OpenCL C only if its driver claims to have them.
+        if device.profile.target.features.doubles == ptx::Doubles::Emulated {
+            environment.push(c"OverrideDefaultFP64Settings=1".into());
+        }
+        let child = Child::start(command.arguments.clone(), environment)?;
         child.socket.set_read_timeout(Some(PERIOD))?;
         child.socket.set_write_timeout(Some(PERIOD))?;
         send(
