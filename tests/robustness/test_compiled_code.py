@@ -1,6 +1,7 @@
 """What nvcc makes besides PTX and whole programs: cubins, objects and static libraries."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +53,11 @@ def test_each_kind_of_input_links(nvcc, linker, tmp_path):
     subprocess.run(["ar", "rc", library, unused, callee], check=True)
     for kind, file in [(OBJECT, callee), (LIBRARY, library), (CUBIN, cubin)]:
         assert linker(PTX, caller, kind, file).stdout == "lazy: 42\n"
+
+
+def test_a_stored_link_output_still_loads(linker):
+    """Commit 81faf44 linked it from two units of PTX. Every later release must load it as it is."""
+    assert linker(Path(__file__).parent / "link-output-1.bin").stdout == "lazy: 42\n"
 
 
 def test_lanes_of_old_code_may_act_as_one_thread(workshop):
