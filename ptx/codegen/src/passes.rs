@@ -15,7 +15,7 @@ use crate::opt::{
     simplify_cfg, specialise, sroa,
 };
 use crate::target::{Language, Warps, Workaround};
-use crate::warps::{coroutines, lock_step, native, yields};
+use crate::warps::{coroutines, lock_step, native, whole_warps, yields};
 use crate::workarounds::{
     combined_atomics, constant_arguments, dot_operands, emulated_doubles, latch_joins, merged_dots,
     shuffles_in_place, speculated_division, stack_calls, sunk_shuffles, trailing_zeros,
@@ -96,6 +96,7 @@ pub(crate) const LOWERING: &[Pass] = passes! { c;
         let may_stay_apart = c.waits_natively();
         lock_step::order_accesses(&mut c.function, c.variant.shape(), may_stay_apart)
     },
+    "whole-warps" if !c.is_alone() && !c.waits_natively() => whole_warps::keep_whole(&mut c.function),
     "suspend" => coroutines::suspend(c),
     "layouts" if c.target.features.matrix_units =>
         gpu::layouts::cancel_rearrangements(&mut c.function, c.variant.shape(), c.is_coroutine),

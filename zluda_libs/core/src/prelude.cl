@@ -164,21 +164,6 @@ static double root(double a) {
   double result = scaled * inverse;
   return fma(fma(-result, result, scaled), 0.5 * inverse, result) * power_of_two(exponent);
 }
-
-// The emulation's `cospi` is wrong for some arguments. This is the sine of so many half turns and quarter
-// turns together, by Taylor's series about the nearest quarter turn. It serves for a few turns only.
-static double sine_after(double half_turns, int quarter_turns) {
-  int nearest = convert_int_rte((float)half_turns * 2);
-  double angle = fma(-0.5, nearest, half_turns) * M_PI, square = angle * angle, sine = 1, cosine = 1;
-  UNROLL for (int power = 18; power > 0; power -= 2) {
-    sine = fma(sine * square, -1.0 / (power * (power + 1)), 1);
-    cosine = fma(cosine * square, -1.0 / (power * (power - 1)), 1);
-  }
-  double value = (nearest + quarter_turns) & 1 ? cosine : sine * angle;
-  return (nearest + quarter_turns) & 2 ? -value : value;
-}
-#define sinpi(half_turns) sine_after(half_turns, 0)
-#define cospi(half_turns) sine_after(half_turns, 1)
 #elif !IS_INTEGER
 INLINE R divide_real(R a, R b) { return a / b; }
 INLINE R root(R a) { return sqrt(a); }

@@ -71,9 +71,11 @@ INLINE void take_turn(State *state, long first, global RAW(OUT) *output, long co
 #elif UNIFORM
     numbers[index] = uniform_at(words, index);
 #else
-    // Box and Muller's transform.
-    T radius = root(-2 * log(uniform_at(words, index & ~1))), half_turns = 2 * uniform_at(words, index | 1);
-    numbers[index] = shaped(shape, radius * (index % 2 ? cospi(half_turns) : sinpi(half_turns)));
+    // Box and Muller's transform. With emulated doubles, computing the radius twice gives wrong numbers.
+    if (index % 2) continue;
+    T radius = root(-2 * log(uniform_at(words, index))), half_turns = 2 * uniform_at(words, index + 1);
+    numbers[index] = shaped(shape, radius * sinpi(half_turns));
+    numbers[index + 1] = shaped(shape, radius * cospi(half_turns));
 #endif
   }
   UNROLL for (int index = 0; index < EACH; index++)

@@ -17,6 +17,7 @@ pub(crate) mod spill;
 mod table;
 mod together;
 mod versioning;
+pub(crate) mod whole_warps;
 pub(crate) mod words;
 pub(crate) mod yields;
 
