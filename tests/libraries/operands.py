@@ -120,4 +120,4 @@ class Draw:
     def dominant(self, shape: Shape, dtype: Any) -> Any:
         """Well conditioned, as are its triangles, even with ones for their diagonals."""
         values = self.numbers(shape, dtype) / (8 * max(shape[-2:]))
-        return values + self.choice([1, -2]) * np.eye(*shape[-2:])
+        return values + self.choice([1, -2]) * np.eye(shape[-2], shape[-1])

@@ -84,7 +84,7 @@ fn products<T: bytemuck::Pod>(bench: &Bench, one: T, ty: c_int) -> Result<String
         &f32, u64, c_int, c_int, c_int, c_int,
     ) -> c_int;
     let library = load_library(&Installation::find()?.library(system::LIBRARIES)?)?;
-    let ones = bench.array(&vec![one; LARGEST * LARGEST])?;
+    let ones = bench.array(&[one].repeat(LARGEST * LARGEST))?;
     let (sums, mut handle) = (bench.context.allocate(4 * LARGEST * LARGEST)?, 0);
     // SAFETY: the signatures are those of `cublas_api.h`, and the pointer is valid.
     let (created, gemm) = unsafe {
