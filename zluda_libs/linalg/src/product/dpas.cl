@@ -134,14 +134,13 @@ KERNEL cuda_kernel(Sizes sizes, Matrix a, Matrix b, Output out) {
     }
   }
 
-  // The loops move each sum to the front in turn, so that `finish` is not copied for all of them.
+  // The inner loop moves each sum to the front in turn, so that `finish` is not copied for all of them.
+  // Doing that for the outer loop too would spill.
   Target to = target_of(out, tile.layer);
-  _Pragma("unroll 1") for (int block = 0; block < ACROSS * DOWN; block++) {
+  UNROLL for (int block = 0; block < ACROSS * DOWN; block++) {
     int row = first_row + block % DOWN * LANES + get_sub_group_local_id(), column = first_column + block / DOWN * 8;
-    Sums front = sums[0][0];
+    Sums front = sums[block / DOWN][block % DOWN];
     _Pragma("unroll 1") for (int j = column; j < min(column + 8, tile.columns); j++, front = front.s12345670)
       if (row < tile.rows) finish(out, to, tile.row + row, tile.column + j, front.s0);
-    UNROLL for (int later = 1; later < ACROSS * DOWN; later++)
-      sums[(later - 1) / DOWN][(later - 1) % DOWN] = sums[later / DOWN][later % DOWN];
   }
 }
