@@ -204,13 +204,6 @@ impl Tolerance {
     }
 }
 
-/// Waits for the stream, and gives the sum of so many integers.
-fn sum_of(session: &Session, array: Pointer, length: i64) -> Result<i64> {
-    let mut job = Job::new(&session.queue);
-    let array = job.input_array(array, length)?;
-    job.run_now(|| Ok(array.read::<i64>(0).iter().sum()))
-}
-
 pub fn nnz_compress(
     session: Session,
     m: i64,
@@ -223,7 +216,7 @@ pub fn nnz_compress(
 ) -> Result {
     require!(m >= 0 && tolerance.0 >= 0.0);
     let base = i64::from(style.base);
-    let entries = sum_of(&session, offsets.offset(m), 1)? - base;
+    let entries = session.sum_of(offsets.offset(m), 1)? - base;
     session.answer(total, |total| {
         let mut job = Job::new(&session.queue);
         let (values, offsets) =
@@ -256,7 +249,7 @@ pub fn csr2csr_compress(
 ) -> Result {
     let from = style.rows([m, n, entries], [offsets, columns, values])?;
     let to =
-        style.rows([m, n, sum_of(&session, counts, m)?], [new_offsets, new_columns, new_values])?;
+        style.rows([m, n, session.sum_of(counts, m)?], [new_offsets, new_columns, new_values])?;
     let mut job = Job::new(&session.queue);
     let (from, to) = (OnHost::input(&mut job, from, 1)?, OnHost::output(&mut job, to)?);
     job.run(move || {

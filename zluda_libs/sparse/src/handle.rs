@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use libs_core::{
     Binding, FromC, Handles, Out, Pointer, Queue, Result, Scalar, Stream, require, version,
 };
+use libs_linalg::host::Job;
 
 use crate::LIBRARY;
 use crate::types::*;
@@ -42,6 +43,13 @@ impl Session {
     pub fn answer(&self, result: Pointer, work: impl FnOnce(Pointer) -> Result) -> Result {
         // SAFETY: the program promises room for the result.
         unsafe { self.queue.answer(result, self.scalars_on_device, work) }
+    }
+
+    /// Waits for the stream, and gives the sum of so many integers.
+    pub fn sum_of(&self, array: Pointer, length: i64) -> Result<i64> {
+        let mut job = Job::new(&self.queue);
+        let array = job.input_array(array, length)?;
+        job.run_now(|| Ok(array.read::<i64>(0).iter().sum()))
     }
 }
 

@@ -88,9 +88,7 @@ pub fn csrgeam2(
 ) -> Result {
     let a = a_style.rows([m, n, a_entries], [a_offsets, a_columns, a])?;
     let b = b_style.rows([m, n, b_entries], [b_offsets, b_columns, b])?;
-    let mut job = Job::new(&session.queue);
-    let end = job.input_array(c_offsets.offset(m), 1)?;
-    let entries = job.run_now(|| Ok(end.get::<i64>(0, 0)))? - i64::from(c_style.base);
+    let entries = session.sum_of(c_offsets.offset(m), 1)? - i64::from(c_style.base);
     let c = c_style.rows([m, n, entries], [c_offsets, c_columns, c])?;
     let terms = [(session.scalar(alpha)?, a), (session.scalar(beta)?, b)];
     add(&session, terms, c, Pointer::new(0, Type::I32))
