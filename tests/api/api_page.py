@@ -44,8 +44,10 @@ INTRODUCTION = """\
 
 # Driver API
 
-**{working} of the {total} functions** in CUDA 13.0's `cuda.h` work. The rest return \
-`CUDA_ERROR_NOT_SUPPORTED`, or can only fail.
+**{working} of the {total} functions** in CUDA 13.0's `cuda.h` work. Those that are not supported \
+return `CUDA_ERROR_NOT_SUPPORTED`.
+Those that can only fail need a second device, or a kind of array or code that this driver lacks. \
+They return the error that NVIDIA's driver gives without it.
 A function counts once, by its newest version in that release; per-thread variants go with it. \
 [The maths libraries](libraries.md) have pages of their own.
 
@@ -68,7 +70,7 @@ def paragraph(label: str, names: list[str]) -> str:
     return "\n" + textwrap.fill(text, 140) + "\n" if names else ""
 
 
-def render(declared: list[str], working: set[str], further: list[str]) -> str:
+def render(declared: list[str], working: set[str], failing: set[str], further: list[str]) -> str:
     page = INTRODUCTION.format(working=len(working), total=len(declared))
     page += "\n| family | working | of |\n| --- | ---: | ---: |\n"
     sections = ""
@@ -77,7 +79,9 @@ def render(declared: list[str], working: set[str], further: list[str]) -> str:
         page += f"| {title} | {len(working.intersection(members))} | {len(members)} |\n"
         sections += f"\n## {title}\n"
         sections += paragraph("Working", [name for name in members if name in working])
-        sections += paragraph("Not supported", [name for name in members if name not in working])
+        sections += paragraph("Can only fail", [name for name in members if name in failing])
+        missing = [name for name in members if name not in working | failing]
+        sections += paragraph("Not supported", missing)
     return page + sections + "\n## Other releases and headers\n" + paragraph("Working", further)
 
 
@@ -96,11 +100,12 @@ def main() -> int:
     args = parser.parse_args()
 
     expectations = Expectations()
-    symbols = {
-        row.symbol
+    results = {
+        row.symbol: expectations.result_of(f"{row.symbol} - valid")
         for row in table.implemented_rows(args.lib_dir.resolve())
-        if expectations.result_of(f"{row.symbol} - valid") != "CUDA_ERROR_NOT_SUPPORTED"
     }
+    symbols = {symbol for symbol, result in results.items() if result == "CUDA_SUCCESS"}
+    supported = {it for it, result in results.items() if result != "CUDA_ERROR_NOT_SUPPORTED"}
     rows = sorted(table.rows(), key=lambda row: (row.name, row.since))
     newest = {
         row.name: row.symbol
@@ -108,14 +113,15 @@ def main() -> int:
         if row.since <= RELEASE and row.name != MACRO and not OTHER_HEADERS.search(row.name)
     }
     working = {name for name, symbol in newest.items() if symbol in symbols}
+    failing = {name for name, symbol in newest.items() if symbol in supported - symbols}
     further = sorted({row.name for row in rows if row.symbol in symbols} - newest.keys())
-    page = render(list(newest), working, further)
+    page = render(list(newest), working, failing, further)
     if args.write:
         PAGE.write_text(page, encoding="utf-8")
         return 0
 
     is_fresh = PAGE.read_text(encoding="utf-8") == page
-    uncalled = sorted(working - called_functions())
+    uncalled = sorted((working | failing) - called_functions())
     return table.report(
         {
             "page": [] if is_fresh else ["docs/api.md is stale: run `cargo xtask api-page`"],
