@@ -249,3 +249,15 @@ def test_an_index_out_of_range_is_named(session, capfd):
     session("Xcoo2csr", rows, 2, 3, offsets, 0)
     offsets.read()
     assert "the sparse index 7 is out of range" in capfd.readouterr().err
+
+
+@pytest.mark.ours
+def test_an_index_out_of_range_leaves_the_result(session, capfd):
+    arrays = [Device(np.int32([0, 1, 2])), Device(np.int32([0, 9])), Device(np.float32([1, 2]))]
+    types = [INDEX_TYPES["i4"], INDEX_TYPES["i4"], 0, data_type("f4")]
+    sparse = session.create("CreateCsr", 2, 2, 2, *arrays, *types)
+    result = Device(np.full(4, 5, "f4"))
+    dense = session.create("CreateDnMat", 2, 2, 2, result, data_type("f4"), 1)
+    session("SparseToDense", sparse, dense, 0, session.work)
+    assert list(result.read()) == [5] * 4
+    assert "the sparse index 9 is out of range" in capfd.readouterr().err

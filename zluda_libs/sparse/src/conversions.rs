@@ -22,11 +22,11 @@ pub fn cusparseSparseToDense(
     let mut job = Job::new(&session.queue);
     let (sparse, dense) = (OnHost::input(&mut job, sparse, 1)?, job.output(dense.matrix, 1)?);
     job.run(move || {
+        let entries = sparse.entries(0)?;
         dense.write(0, std::iter::repeat(0.0));
-        sparse
-            .entries(0)?
-            .iter()
-            .for_each(|it| dense.set(0, it.row + it.column * dense.rows, it.value));
+        for entry in entries {
+            dense.set(0, entry.row + entry.column * dense.rows, entry.value);
+        }
         Ok(())
     })
 }
