@@ -1,6 +1,6 @@
 //! The entry points.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use libs_core::{Binding, Error, Handles, Out, Pointer, Result, Stream, require, version};
 
@@ -8,6 +8,7 @@ use crate::distribution::Distribution;
 use crate::generator::{Engine, Generator};
 use crate::pseudo::{Algorithm, Pseudo};
 use crate::quasi::{self, MAX_DIMENSIONS, Sobol};
+use crate::scramble;
 use crate::types::*;
 
 const MAX_POISSON_MEAN: f64 = 400_000.0;
@@ -38,18 +39,19 @@ fn create(handle: Out<curandGenerator_t>, kind: u32, is_on_host: bool) -> Result
     let pseudo = |algorithm| {
         Engine::Pseudo(Pseudo { algorithm, seed: 0, ordering: CURAND_ORDERING_PSEUDO_DEFAULT })
     };
+    let sobol =
+        |is_wide, is_scrambled| Engine::Quasi(Sobol { is_wide, is_scrambled, dimensions: 1 });
     let engine = match kind {
         CURAND_RNG_PSEUDO_DEFAULT | CURAND_RNG_PSEUDO_XORWOW => pseudo(Algorithm::Xorwow),
         CURAND_RNG_PSEUDO_MRG32K3A => pseudo(Algorithm::Mrg32k3a),
         CURAND_RNG_PSEUDO_PHILOX4_32_10 => pseudo(Algorithm::Philox),
-        CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 => {
-            Engine::Quasi(Sobol { is_wide: false, dimensions: 1 })
-        }
-        CURAND_RNG_QUASI_SOBOL64 => Engine::Quasi(Sobol { is_wide: true, dimensions: 1 }),
+        CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 => sobol(false, false),
+        CURAND_RNG_QUASI_SCRAMBLED_SOBOL32 => sobol(false, true),
+        CURAND_RNG_QUASI_SOBOL64 => sobol(true, false),
+        CURAND_RNG_QUASI_SCRAMBLED_SOBOL64 => sobol(true, true),
         _ => {
-            let problem = format!(
-                "generator {kind} is not one of XORWOW, MRG32k3a, Philox and unscrambled Sobol"
-            );
+            let problem =
+                format!("generator {kind} is not one of XORWOW, MRG32k3a, Philox and Sobol");
             return Err(Error::unsupported(problem));
         }
     };
@@ -180,20 +182,43 @@ pub use self::{
     curandGenerateUniform as curandGenerateUniformDouble,
 };
 
+fn upper_half(word: u64) -> u32 {
+    (word >> 32) as u32
+}
+
 pub fn curandGetDirectionVectors32(vectors: Out<*mut [u32; 32]>, set: u32) -> Result {
-    static VECTORS: LazyLock<Vec<[u32; 32]>> = LazyLock::new(|| {
-        let narrow = |wide: [u64; 64]| std::array::from_fn(|bit| (wide[bit] >> 32) as u32);
-        quasi::direction_vectors(MAX_DIMENSIONS).into_iter().map(narrow).collect()
+    static TABLES: [OnceLock<Vec<[u32; 32]>>; 2] = [const { OnceLock::new() }; 2];
+    let is_scrambled = set == CURAND_SCRAMBLED_DIRECTION_VECTORS_32_JOEKUO6;
+    require!(is_scrambled || set == CURAND_DIRECTION_VECTORS_32_JOEKUO6);
+    let table = TABLES[usize::from(is_scrambled)].get_or_init(|| {
+        let narrow = |wide: [u64; 64]| std::array::from_fn(|bit| upper_half(wide[bit]));
+        quasi::direction_vectors(MAX_DIMENSIONS, is_scrambled).into_iter().map(narrow).collect()
     });
-    require!(set == CURAND_DIRECTION_VECTORS_32_JOEKUO6);
-    vectors.set(VECTORS.as_ptr().cast_mut())
+    vectors.set(table.as_ptr().cast_mut())
 }
 
 pub fn curandGetDirectionVectors64(vectors: Out<*mut [u64; 64]>, set: u32) -> Result {
-    static VECTORS: LazyLock<Vec<[u64; 64]>> =
-        LazyLock::new(|| quasi::direction_vectors(MAX_DIMENSIONS));
-    require!(set == CURAND_DIRECTION_VECTORS_64_JOEKUO6);
-    vectors.set(VECTORS.as_ptr().cast_mut())
+    static TABLES: [OnceLock<Vec<[u64; 64]>>; 2] = [const { OnceLock::new() }; 2];
+    let is_scrambled = set == CURAND_SCRAMBLED_DIRECTION_VECTORS_64_JOEKUO6;
+    require!(is_scrambled || set == CURAND_DIRECTION_VECTORS_64_JOEKUO6);
+    let table = TABLES[usize::from(is_scrambled)]
+        .get_or_init(|| quasi::direction_vectors(MAX_DIMENSIONS, is_scrambled));
+    vectors.set(table.as_ptr().cast_mut())
+}
+
+static SCRAMBLE_CONSTANTS: LazyLock<Vec<u64>> = LazyLock::new(|| {
+    scramble::warn_of_difference();
+    (0..MAX_DIMENSIONS).map(scramble::constant).collect()
+});
+
+pub fn curandGetScrambleConstants32(constants: Out<*mut u32>) -> Result {
+    static NARROW: LazyLock<Vec<u32>> =
+        LazyLock::new(|| SCRAMBLE_CONSTANTS.iter().copied().map(upper_half).collect());
+    constants.set(NARROW.as_ptr().cast_mut())
+}
+
+pub fn curandGetScrambleConstants64(constants: Out<*mut u64>) -> Result {
+    constants.set(SCRAMBLE_CONSTANTS.as_ptr().cast_mut())
 }
 
 pub fn curandGetVersion(version: Out<i32>) -> Result {

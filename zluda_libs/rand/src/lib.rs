@@ -8,6 +8,7 @@ mod functions;
 mod generator;
 mod pseudo;
 mod quasi;
+mod scramble;
 #[allow(nonstandard_style, unused, clippy::all)]
 #[rustfmt::skip]
 #[path = "generated/curand.rs"]

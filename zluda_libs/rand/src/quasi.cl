@@ -28,9 +28,10 @@ INLINE T upper_quantile(T probability) {
 KERNEL cuda_kernel(ulong table, ulong position, long points, ulong output, long count, Shape shape) {
   FOR_EACH(item, count) {
     long dimension = quotient(item, points);
-    ulong point = position + item - dimension * points, bits = 0;
+    ulong point = position + item - dimension * points;
     if (!IS_WIDE) point = (uint)point;
-    global ulong *direction = ARRAY(ulong, table) + 64 * dimension;
+    global ulong *direction = ARRAY(ulong, table) + 65 * dimension;
+    ulong bits = direction[64];
     for (ulong gray = point ^ point >> 1; gray; gray >>= 1, direction++) bits ^= gray & 1 ? *direction : 0;
 #if BITS
     ARRAY(RAW(OUT), output)[item] = IS_WIDE ? bits : bits >> 32;

@@ -6,6 +6,7 @@ use libs_core::{Kind, Queue, Result, Source, Type, require};
 use sobol::params::JoeKuoD6;
 
 use crate::distribution::{Distribution, HEADER, Request};
+use crate::scramble;
 use crate::types::CURAND_STATUS_LENGTH_NOT_MULTIPLE;
 
 static SOBOL: Source = Source { name: "sobol", parts: &[HEADER, include_str!("quasi.cl")] };
@@ -13,23 +14,34 @@ static SOBOL: Source = Source { name: "sobol", parts: &[HEADER, include_str!("qu
 pub const MAX_DIMENSIONS: usize = 20_000;
 
 /// The first 32 vectors of each dimension have the 32-bit ones in their upper halves.
-pub fn direction_vectors(dimensions: usize) -> Vec<[u64; 64]> {
+pub fn direction_vectors(dimensions: usize, is_scrambled: bool) -> Vec<[u64; 64]> {
     static FEW: LazyLock<JoeKuoD6> = LazyLock::new(JoeKuoD6::standard);
     static ALL: LazyLock<JoeKuoD6> = LazyLock::new(JoeKuoD6::extended);
     let parameters: &JoeKuoD6 = if dimensions <= FEW.max_dims { &FEW } else { &ALL };
     let vectors = sobol::Sobol::<u64>::init_direction_vals::<u32>(dimensions, 64, parameters);
-    vectors.iter().map(|it| std::array::from_fn(|bit| it[bit])).collect()
+    let plain = vectors.iter().map(|it| std::array::from_fn(|bit| it[bit]));
+    if !is_scrambled {
+        return plain.collect();
+    }
+    scramble::warn_of_difference();
+    plain.enumerate().map(|(dimension, it)| scramble::vectors(dimension, it)).collect()
 }
 
 pub struct Sobol {
     pub is_wide: bool,
+    pub is_scrambled: bool,
     pub dimensions: usize,
 }
 
 impl Sobol {
+    /// For each dimension, its 64 direction vectors and then its first point.
     pub fn directions(&self) -> Vec<u32> {
-        let vectors = direction_vectors(self.dimensions).into_flattened();
-        vectors.into_iter().flat_map(|vector| [vector as u32, (vector >> 32) as u32]).collect()
+        let dimensions = direction_vectors(self.dimensions, self.is_scrambled);
+        let rows = dimensions.into_iter().enumerate().flat_map(|(dimension, vectors)| {
+            let first = if self.is_scrambled { scramble::constant(dimension) } else { 0 };
+            vectors.into_iter().chain([first])
+        });
+        rows.flat_map(|word| [word as u32, (word >> 32) as u32]).collect()
     }
 
     pub fn check(&self, distribution: Distribution, ty: Type, count: i64) -> Result {
