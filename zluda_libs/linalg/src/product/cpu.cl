@@ -98,11 +98,18 @@ INLINE void pack_strips(R (*strips)[STRIP_SIZE], Matrix b, Bytes from, int colum
 #endif
 }
 
+// With AVX-512's twelve columns, Intel's compiler makes an unrolled loop half as fast.
+#if COLUMNS > 6
+#define UNROLL_DEPTH _Pragma("nounroll")
+#else
+#define UNROLL_DEPTH _Pragma("unroll 4")
+#endif
+
 // It is not inlined, so that nothing else competes for the registers.
 static __attribute__((noinline)) void multiply(Lanes (*panel)[2], R *strip, int depth, bool is_first, Lanes (*kept)[2]) {
   V sums[COLUMNS][2];
   UNROLL for (int j = 0; j < COLUMNS; j++) sums[j][0] = sums[j][1] = 0;
-  _Pragma("unroll 4") for (long k = 0; k < depth; k++) {
+  UNROLL_DEPTH for (long k = 0; k < depth; k++) {
     V first = panel[k][0].whole, second = panel[k][1].whole;
     UNROLL for (int j = 0; j < COLUMNS; j++) {
       V factor = strip[IN_STRIP(k, j)];
