@@ -1,8 +1,8 @@
 //! The CUDA driver API on OpenCL.
 //!
 //! `api` turns C arguments into checked values, the other modules own the behaviour, and `opencl`
-//! is the only caller of OpenCL. `docs/contributing/architecture.md` gives the order in which modules may import
-//! each other, and the order of the locks.
+//! is the only caller of OpenCL. `docs/contributing/architecture.md` gives the order in which modules
+//! may import each other, and the order of the locks.
 
 // `invalid_value` logs its caller, which it cannot tell when it is passed by name.
 #![allow(clippy::redundant_closure)]

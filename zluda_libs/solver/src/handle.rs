@@ -114,22 +114,14 @@ pub fn cusolverDnGetMathMode(handle: cusolverDnHandle_t, mode: Out<u32>) -> Resu
     mode.set(settings(handle)?.math_mode)
 }
 
-fn create_options<Opaque>(options: Out<*mut Opaque>) -> Result {
-    options.set(OPTIONS.insert(()))
-}
-
-fn destroy_options<Opaque>(options: *mut Opaque) -> Result {
-    OPTIONS.remove(options.addr())
-}
-
 macro_rules! options {
     ($($type:ty: $create:ident, $destroy:ident, [$($set:ident),*];)*) => {$(
         pub fn $create(options: Out<$type>) -> Result {
-            create_options(options)
+            options.set(OPTIONS.insert(()))
         }
 
         pub fn $destroy(options: $type) -> Result {
-            destroy_options(options)
+            OPTIONS.remove(options.addr())
         }
 
         $(pub fn $set(options: $type, _: Unused) -> Result {

@@ -1,12 +1,12 @@
 //! Runs a kernel 32 wide if its lanes may pass values to each other through plain global memory.
 //!
 //! Such code races by PTX's rules, but works in lock step, and CuPy's `partition` relies on it. A sub-group
-//! barrier at the start costs next to nothing, and asks every target for whole warps.
+//! barrier in the entry block costs next to nothing, and asks every target for whole warps.
 //!
 //! ```text
-//!                           subgroup_barrier
 //! store a[lane], x          store a[lane], x
 //! y = load a[lane + 1]      y = load a[lane + 1]
+//!                           subgroup_barrier
 //! ```
 
 use ptx_ir::analysis::Cfg;
