@@ -47,7 +47,9 @@ def test_the_points_are_scrambled_and_stay_stratified(curand, bits):
 @each_width
 def test_the_generator_follows_the_tables_that_kernels_get(curand, bits):
     kind, vector_set = SCRAMBLED[bits]
-    vectors = table(curand.create(f"GetDirectionVectors{bits}", vector_set), bits, DIMENSIONS * bits)
+    vectors = table(
+        curand.create(f"GetDirectionVectors{bits}", vector_set), bits, DIMENSIONS * bits
+    )
     point = table(curand.create(f"GetScrambleConstants{bits}"), bits, DIMENSIONS)
     for index, found in enumerate(generated(curand, kind, bits).T):
         np.testing.assert_array_equal(found, point)

@@ -14,7 +14,7 @@ PROGRAMS = HERE.parent / "programs"
 
 def compile_program(source, output, *flags):
     includes = [f"-I{PROGRAMS / 'support'}", f"-I{os.environ['CUDA_HEADERS']}"]
-    command = [os.environ["CXX"], "-std=c++17", "-static", *includes, "-xc++", source, "-xnone"]
+    command = [os.environ["CXX"], "-std=gnu++17", "-static", *includes, "-xc++", source, "-xnone"]
     subprocess.run([*command, *flags, "-o", output], check=True)
     return output
 
@@ -55,24 +55,24 @@ def python():
     return Path(os.environ["WINDOWS_PYTHON"])
 
 
-@pytest.fixture(scope="session")
-def import_library(product, tmp_path_factory):
-    """Stands for the toolkit's `cuda.lib`."""
-    listing = ["x86_64-w64-mingw32-objdump", "--private-headers", product / "lib/nvcuda.dll"]
-    symbols = re.findall(r"\] (cu[A-Z]\w+)$", subprocess.check_output(listing, text=True), re.M)
-    folder = tmp_path_factory.mktemp("import")
-    (folder / "cuda.def").write_text("\n".join(["LIBRARY nvcuda.dll", "EXPORTS", *symbols, ""]))
-    dlltool = ["x86_64-w64-mingw32-dlltool", "--input-def", "cuda.def", "--output-lib", "cuda.lib"]
+def import_library(dll, folder):
+    """Stands for the toolkit's `.lib` file of a DLL."""
+    listing = ["x86_64-w64-mingw32-objdump", "--private-headers", dll]
+    symbols = re.findall(r"\] (cu\w+)$", subprocess.check_output(listing, text=True), re.M)
+    definitions, library = folder / f"{dll.stem}.def", folder / f"{dll.stem}.lib"
+    definitions.write_text("\n".join([f"LIBRARY {dll.name}", "EXPORTS", *symbols, ""]))
+    dlltool = ["x86_64-w64-mingw32-dlltool", "--input-def", definitions, "--output-lib", library]
     subprocess.run(dlltool, cwd=folder, check=True)
-    return folder / "cuda.lib"
+    return library
 
 
 @pytest.fixture
-def corpus_program(import_library, tmp_path):
-    def build(name):
-        """A program of `driver/` that imports the driver, and its recorded output."""
-        source = PROGRAMS / "driver" / f"{name}.cu"
-        program = compile_program(source, tmp_path / f"{name}.exe", import_library)
+def corpus_program(product, tmp_path):
+    def build(name, dlls=(product / "lib/nvcuda.dll",)):
+        """A program that imports these DLLs, and its recorded output."""
+        source = PROGRAMS / f"{name}.cu"
+        libraries = [import_library(dll, tmp_path) for dll in dlls]
+        program = compile_program(source, tmp_path / f"{source.stem}.exe", *libraries)
         return program, source.with_suffix(".expected").read_text().removesuffix("[exit 0]\n")
 
     return build

@@ -82,6 +82,7 @@ pub fn run(rig: &Rig, report: &mut Report) -> Result<()> {
         pytest.env("CXX", windows::compiler()?).env("WINDOWS_PYTHON", &python_exe);
         pytest.env("CUDA_RUNTIME", windows::cuda_runtime()?);
         pytest.env("CUDA_HEADERS", tools::nvcc()?.with_file_name("../include"));
+        pytest.search_first("CPATH", &tools::library_headers()?);
         report.run_framework(wine.configure(&mut pytest))?;
     }
 
