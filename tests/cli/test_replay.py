@@ -37,6 +37,10 @@ def test_the_capture_from_nvidias_gpu_replays_equal(zluda):
     assert zluda.output("replay", STORED, "--kernel", "scale").startswith("2 of 2")
 
 
+def test_a_capture_that_release_81faf44_stored_replays_equal(zluda):
+    assert zluda.output("replay", STORED.with_name("trace-81faf44")) == ALL_EQUAL
+
+
 def test_a_capture_made_here_replays_equal(zluda, own_program, tmp_path):
     zluda.output(
         "run", "--trace", tmp_path, "--capture", "scale,rev*e,total", own_program("launches")
