@@ -10,7 +10,7 @@ import textwrap
 from pathlib import Path
 
 import table
-from expectations import Expectations
+from expectations import SUCCESS, Expectations
 
 PAGE = table.ROOT / "docs/api.md"
 PROGRAMS = table.ROOT / "tests/programs"
@@ -104,7 +104,7 @@ def main() -> int:
         row.symbol: expectations.result_of(f"{row.symbol} - valid")
         for row in table.implemented_rows(args.lib_dir.resolve())
     }
-    symbols = {symbol for symbol, result in results.items() if result == "CUDA_SUCCESS"}
+    symbols = {symbol for symbol, result in results.items() if result == SUCCESS}
     supported = {it for it, result in results.items() if result != "CUDA_ERROR_NOT_SUPPORTED"}
     rows = sorted(table.rows(), key=lambda row: (row.name, row.since))
     newest = {
